@@ -1,0 +1,41 @@
+find_package(Boost REQUIRED COMPONENTS program_options)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+# Debian's package file for oneDNN demands OpenCL, which Senone does not use.
+find_library(DNNL_LIBRARY dnnl REQUIRED)
+find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cc cumatrix/*.cc io/*.cc model/*.cc nnet/*.cc train/*.cc cli/*.cc)
+list(FILTER sources EXCLUDE REGEX "/cumatrix/cuda/")
+add_library(senone STATIC ${sources})
+target_include_directories(senone PUBLIC . PRIVATE ${DNNL_INCLUDE_DIR})
+target_link_libraries(senone PUBLIC spdlog::spdlog Threads::Threads
+                             PRIVATE Boost::program_options OpenMP::OpenMP_CXX ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
+set_property(SOURCE base/log.cc PROPERTY COMPILE_DEFINITIONS SENONE_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE cumatrix/open_gpu.cc PROPERTY COMPILE_DEFINITIONS SENONE_WITH_CUDA=$<BOOL:${SENONE_CUDA}>)
+
+# Selections vectorise only if floating-point operations cannot trap. -ffast-math would break Exp and NaN checks.
+target_compile_options(senone PRIVATE -fno-trapping-math -fno-math-errno)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # See loops.cc: a loop for each combination of an operation's options.
+  set_property(SOURCE cumatrix/cpu/loops.cc
+               PROPERTY COMPILE_OPTIONS -ffp-contract=fast --param=max-unswitch-insns=1000 --param=max-unswitch-level=6)
+endif()
+
+if(SENONE_CUDA)
+  add_subdirectory(cumatrix/cuda)
+endif()
+
+file(GLOB programs CONFIGURE_DEPENDS bin/*.cc)
+add_custom_target(programs)
+foreach(source IN LISTS programs)
+  get_filename_component(program ${source} NAME_WE)
+  add_executable(${program} ${source})
+  target_link_libraries(${program} PRIVATE senone)
+  target_link_options(${program} PRIVATE LINKER:--as-needed)
+  add_dependencies(programs ${program})
+endforeach()
+if(SENONE_CUDA)
+  add_dependencies(programs senone-cuda)
+endif()

@@ -1,0 +1,52 @@
+#include "base/atomic_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <random>
+#include <utility>
+
+#include "base/log.h"
+
+namespace senone {
+namespace {
+
+// Where a write to `path` would land, even if that file does not exist yet.
+std::filesystem::path FollowLinks(std::filesystem::path path) {
+  constexpr int kMostLinks = 40;  // Linux's own limit.
+  for (int links = 0; std::filesystem::is_symlink(path); ++links) {
+    if (links == kMostLinks) Fail("cannot write {}: too many levels of symbolic links", path.string());
+    path = path.parent_path() / std::filesystem::read_symlink(path);
+  }
+  return path;
+}
+
+}  // namespace
+
+AtomicFile::AtomicFile(const std::filesystem::path& path)
+    : path_(FollowLinks(path)),
+      temporary_(path_.parent_path() / fmt::format(".senone-{:08x}.partial", std::random_device()())) {
+  struct stat old{};
+  const bool replaces = stat(path_.c_str(), &old) == 0;
+  // A rename would get past the old file's write protection.
+  if (replaces && access(path_.c_str(), W_OK) != 0) FailWithErrno("cannot write " + path.string());
+  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) FailWithErrno("cannot write " + path.string());
+  if (replaces) fchmod(descriptor_, old.st_mode & 0777);
+}
+
+AtomicFile::~AtomicFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::Commit() {
+  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0 ||
+      rename(temporary_.c_str(), path_.c_str()) != 0) {
+    FailWithErrno("cannot write " + path_.string());
+  }
+  temporary_.clear();
+}
+
+}  // namespace senone

@@ -1,0 +1,26 @@
+#include <cstdint>
+#include <span>
+
+#include "base/error.h"
+#include "cli/command_line.h"
+#include "model/model_file.h"
+#include "nnet/registry.h"
+
+int main(int argc, char** argv) {
+  using namespace senone;
+  const Usage usage{"nnet-concat", "<model-in> <model-in>... <model-out>",
+                    "Joins models, each feeding the next. The result has the first one's format.",
+                    "final.feature_transform final.nnet whole.nnet"};
+  return RunProgram(usage, argc, argv, [](CommandLine& command_line) {
+    ModelEncoding encoding;
+    command_line.Add("binary", &encoding.binary, "Write Kaldi's format in binary");
+    const auto arguments = command_line.Parse(3, SIZE_MAX);
+
+    Model joined = ReadModel(arguments[0], Components());
+    for (const std::string& name : std::span(arguments).subspan(1, arguments.size() - 2)) {
+      Model next = ReadModel(name, Components());
+      for (Layer& layer : next.layers) WithContext(name, [&] { joined.Append(std::move(layer)); });
+    }
+    WriteModel(joined, Components(), encoding, arguments.back());
+  });
+}

@@ -1,0 +1,45 @@
+#include <optional>
+
+#include "base/log.h"
+#include "cli/command_line.h"
+#include "model/model_file.h"
+#include "nnet/registry.h"
+
+int main(int argc, char** argv) {
+  using namespace senone;
+  const Usage usage{"nnet-copy", "<model-in> <model-out>",
+                    "Copies a model, changing its format or removing components.",
+                    "--format=tnet --strict final.nnet final.tnet"};
+  return RunProgram(usage, argc, argv, [](CommandLine& command_line) {
+    ModelEncoding encoding;
+    std::optional<ModelFormat> format;
+    int remove_first = 0, remove_last = 0;
+    float dropout_rate = -1;
+    command_line.AddChoice<ModelFormat>("format", &format,
+                                        {{"kaldi", ModelFormat::kKaldi}, {"tnet", ModelFormat::kTnet}},
+                                        "The format to write (default: the input's)");
+    command_line.Add("binary", &encoding.binary, "Write Kaldi's format in binary; TNet's is always text");
+    command_line.Add("strict", &encoding.strict,
+                     "Refuse components that Kaldi or TNet itself could not read");
+    command_line.Add("remove-first-components", &remove_first, "Remove so many components from the start",
+                     {0});
+    command_line.Add("remove-last-components", &remove_last, "Remove so many components from the end", {0});
+    command_line.Add("remove-first-layers", &remove_first, "The same as --remove-first-components", {0});
+    command_line.Add("remove-last-layers", &remove_last, "The same as --remove-last-components", {0});
+    command_line.Add("dropout-rate", &dropout_rate, "Give every Dropout this rate; below 0, keep theirs",
+                     {-1, 0.999});
+    const auto arguments = command_line.Parse(2, 2);
+
+    Model model = ReadModel(arguments[0], Components());
+    if (std::int64_t{remove_first} + remove_last > std::ssize(model.layers)) {
+      Fail("{} has only {} components to remove", arguments[0], model.layers.size());
+    }
+    model.layers.erase(model.layers.end() - remove_last, model.layers.end());
+    model.layers.erase(model.layers.begin(), model.layers.begin() + remove_first);
+    for (Layer& layer : model.layers) {
+      if (dropout_rate >= 0 && layer.Is("Dropout")) layer.settings["DropoutRate"] = dropout_rate;
+    }
+    model.format = format.value_or(model.format);
+    WriteModel(model, Components(), encoding, arguments[1]);
+  });
+}

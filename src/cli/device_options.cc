@@ -1,0 +1,45 @@
+#include "cli/device_options.h"
+
+#include <array>
+
+#include "base/log.h"
+#include "cumatrix/open_device.h"
+
+namespace senone {
+
+void DeviceOptions::Register(CommandLine& command_line) {
+  constexpr int kMostThreads = 1024;
+  // Kaldi's `wait` waits for a GPU in exclusive mode; here it is another word for `yes`.
+  command_line.AddChoice<UseGpu>(
+      "use-gpu", &use_gpu,
+      {{"wait", UseGpu::kYes}, {"yes", UseGpu::kYes}, {"no", UseGpu::kNo}, {"optional", UseGpu::kOptional}},
+      yes_needs_gpu ? "With no GPU, yes is an error and optional takes the CPU"
+                    : "With no GPU, yes warns and takes the CPU");
+  command_line.AddChoice<Precision>(
+      "precision", &precision,
+      {{"fp32", Precision::kFp32}, {"tf32", Precision::kTf32}, {"bf16", Precision::kBf16}},
+      std::string("Of matrix products; weights and sums stay fp32") +
+          (precision ? "" : " (default: bf16 on GPUs from Ampere on, else fp32)"));
+  command_line.Add("num-threads", &num_threads, "CPU threads; 0 for one on each core that may be used",
+                   {0, kMostThreads});
+}
+
+Compute DeviceOptions::Open() const {
+  std::unique_ptr<Device> device = use_gpu == UseGpu::kNo ? nullptr : OpenGpu();
+  if (!device && use_gpu == UseGpu::kYes) {
+    const char* reason = BuiltWithCuda() ? "this machine has no GPU" : "this build has no CUDA";
+    if (yes_needs_gpu) Fail("--use-gpu=yes, but {}", reason);
+    Warn("--use-gpu=yes, but {}; using the CPU", reason);
+  }
+  if (!device) device = OpenCpu(num_threads);
+  const Precision chosen = precision.value_or(device->FastestPrecision());
+  if (chosen == Precision::kBf16 && device->IsGpu() && device->FastestPrecision() != Precision::kBf16) {
+    Fail("--precision=bf16 needs a GPU from Ampere on, which {} is not", device->Name());
+  }
+  device->AllowTf32(chosen == Precision::kTf32);
+  Log("Computing on {}, in {}", device->Name(),
+      std::array{"fp32", "tf32", "bf16"}.at(static_cast<int>(chosen)));
+  return {std::move(device), chosen};
+}
+
+}  // namespace senone

@@ -1,0 +1,31 @@
+// --use-gpu, --precision and --num-threads.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "cli/command_line.h"
+#include "cumatrix/device.h"
+
+namespace senone {
+
+enum class UseGpu : std::uint8_t { kYes, kNo, kOptional };
+
+struct Compute {
+  std::unique_ptr<Device> device;
+  Precision precision;
+};
+
+struct DeviceOptions {
+  UseGpu use_gpu = UseGpu::kOptional;
+  // Kaldi's scripts hard-code `yes`, so its program names only warn if there is no GPU.
+  bool yes_needs_gpu = false;
+  std::optional<Precision> precision = {};  // If not given, the device's fastest.
+  int num_threads = 0;
+
+  void Register(CommandLine& command_line);
+  Compute Open() const;
+};
+
+}  // namespace senone

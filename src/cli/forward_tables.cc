@@ -1,0 +1,78 @@
+#include "cli/forward_tables.h"
+
+#include <chrono>
+#include <deque>
+
+#include "base/log.h"
+#include "io/features.h"
+#include "io/table_reader.h"
+#include "io/table_writer.h"
+#include "nnet/forwarder.h"
+#include "nnet/loss.h"
+#include "nnet/priors.h"
+
+namespace senone {
+namespace {
+
+ScoreOptions ScoreOptionsFor(const Model& model, const ForwardOptions& options) {
+  if (options.no_softmax && options.apply_log) Fail("--no-softmax and --apply-log cannot both be true");
+  ScoreOptions score{.apply_log = options.apply_log, .log_priors = {}};
+  if (options.class_frame_counts.empty()) return score;
+  if (EndsInSoftmax(model.layers) && !options.no_softmax && !options.apply_log) {
+    Fail("--class-frame-counts subtracts log-priors, so it needs --no-softmax=true or --apply-log=true");
+  }
+  ReadWholeInput(options.class_frame_counts, [&](ValueReader& reader) {
+    const std::vector<float> counts = reader.Vector();
+    if (std::ssize(counts) != model.OutputDim())
+      Fail("{} counts, but the model has {} outputs", counts.size(), model.OutputDim());
+    score.log_priors = LogPriors(counts, options.prior_scale, options.prior_floor);
+  });
+  return score;
+}
+
+}  // namespace
+
+void ForwardTables(Model model, const ForwardOptions& options, const DeviceOptions& device,
+                   const std::string& features, const std::string& scores) {
+  const ScoreOptions score = ScoreOptionsFor(model, options);
+  const int input_dim = model.InputDim();
+  if (options.no_softmax && EndsInSoftmax(model.layers)) {
+    model.layers.pop_back();
+  } else if (options.no_softmax) {
+    Warn("--no-softmax has nothing to remove: the last component is <{}>", model.layers.back().type->name);
+  }
+  TableReader reader(features);
+  TableWriter writer(scores);
+  const Compute compute = device.Open();
+  const auto forwarder =
+      Forwarder::Create(*compute.device, compute.precision, input_dim, model.layers, score);
+  model = {};
+
+  const auto start = std::chrono::steady_clock::now();
+  std::deque<std::string> waiting;
+  std::int64_t utterances = 0, frames = 0;
+  const Forwarder::Receiver write = [&](MatrixView<const float> outputs) {
+    if (!AllFinite({outputs.data, static_cast<std::size_t>(outputs.rows) * outputs.cols})) {
+      Fail("{}: the {} NaN or infinity", reader.Where(waiting.front()),
+           options.apply_log ? "logarithms of the model's outputs hold" : "model's outputs hold");
+    }
+    writer.Write(waiting.front(), outputs);
+    waiting.pop_front();
+    ++utterances;
+    frames += outputs.rows;
+  };
+  for (HostMatrix utterance; reader.NextMatrix(utterance); utterance = {}) {
+    WithContext(reader.Where(reader.Key()), [&] { CheckFeatures(utterance, input_dim); });
+    waiting.push_back(reader.Key());
+    forwarder->Add(std::move(utterance), write);
+  }
+  forwarder->Flush(write);
+  reader.Finish();
+  if (utterances == 0) Fail("{} holds no utterances", reader.Name());
+  writer.Commit();
+  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  Log("Done {} files in {:.3g}min, (fps {:.0f})", utterances, seconds / 60,
+      static_cast<double>(frames) / seconds);
+}
+
+}  // namespace senone

@@ -1,0 +1,23 @@
+// The whole job of nnet-forward: a table of features in, a table of scores out.
+#pragma once
+
+#include <string>
+
+#include "cli/device_options.h"
+#include "model/model.h"
+
+namespace senone {
+
+struct ForwardOptions {
+  bool no_softmax = false;
+  bool apply_log = false;
+  std::string class_frame_counts;
+  float prior_scale = 1;
+  float prior_floor = 1e-10F;
+};
+
+// `model` includes its feature transform.
+void ForwardTables(Model model, const ForwardOptions& options, const DeviceOptions& device,
+                   const std::string& features, const std::string& scores);
+
+}  // namespace senone

@@ -1,0 +1,26 @@
+// The options that all trainer programs share.
+#pragma once
+
+#include <string>
+
+#include "cli/command_line.h"
+#include "train/batcher.h"
+#include "train/example_reader.h"
+#include "train/trainer.h"
+
+namespace senone {
+
+constexpr Bounds kPositive{1, 1 << 30};
+constexpr Bounds kNotNegative{0};
+constexpr Bounds kMomentumBounds{0, 0.9999};
+
+// All but the learning rate and the momentum, whose defaults differ.
+void RegisterTrainingOptions(CommandLine& command_line, std::string& feature_transform, DataOptions& data,
+                             TrainerOptions& trainer);
+
+void RegisterFrameOptions(CommandLine& command_line, BatchOptions& batching);
+void RegisterStreamCount(CommandLine& command_line, BatchOptions& batching);
+void RegisterChunkSteps(CommandLine& command_line, BatchOptions& batching);
+void RegisterBatchFrames(CommandLine& command_line, BatchOptions& batching);
+
+}  // namespace senone

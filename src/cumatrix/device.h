@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "cumatrix/operations.h"
+#include "cumatrix/recurrence.h"
+
+namespace senone {
+
+// How products are computed. Sums, master weights, cell state and files are float32 in all three.
+enum class Precision : std::uint8_t {
+  kFp32,
+  kTf32,  // Operands rounded to 10 bits of mantissa on tensor cores; fp32 elsewhere.
+  kBf16   // Operands and stored activations are bfloat16.
+};
+
+// A CPU or a GPU: memory, and operations on it. Operations take effect in the order of the calls, but a GPU
+// runs them later. One thread uses a device at a time.
+class Device {
+ public:
+  using Work = std::function<void()>;
+
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  virtual std::string Name() const = 0;
+  virtual bool IsGpu() const = 0;
+  virtual Precision FastestPrecision() const = 0;  // Of those that train as well as fp32.
+  virtual void AllowTf32(bool /*allowed*/) {}
+
+  virtual void* Allocate(std::size_t bytes) = 0;  // Zeroed.
+  virtual void Free(void* memory) noexcept = 0;
+  virtual void Upload(void* to, const void* from, std::size_t bytes) = 0;    // `from` may be reused at once.
+  virtual void Download(void* to, const void* from, std::size_t bytes) = 0;  // Waits for all earlier work.
+
+  // Room for a temporary result, valid until the next call from the same line of work (see Aside).
+  virtual MatrixView<float> Scratch(int rows, int cols) = 0;
+
+  virtual void Apply(int rows, int cols, const ElementOp& op) = 0;
+  virtual void ApplyToRows(int rows, int cols, const RowOp& op) = 0;
+  virtual void ApplyToColumns(const ColumnOp& op) = 0;
+
+  // By default: a library product, then the epilogue as an element-wise pass if the library lacks it.
+  virtual void Multiply(const ProductOp& op);
+
+  virtual void RecurForward(const RecurrenceOp& op) { StepwiseForward(*this, op); }
+  virtual void RecurBackward(const RecurrenceOp& op) { StepwiseBackward(*this, op); }
+
+  // Starts a new line of work, which follows everything before it but may overlap what comes after, up to
+  // Join.
+  virtual void Aside(const Work& work) { work(); }
+  virtual void Join() {}
+
+  // Runs work(0) .. work(count - 1), which may overlap each other. What comes after waits for all of them.
+  virtual void SideBySide(int count, const std::function<void(int)>& work) {
+    for (int i = 0; i < count; ++i) work(i);
+  }
+
+  // Runs `work`, or replays a recording of it. All calls with the same owner and key must ask for the same
+  // operations on the same memory; only the memory's contents may differ.
+  virtual void Replay(const void* /*owner*/, std::uint64_t /*key*/, const Work& work) { work(); }
+
+ protected:
+  // out = scale * a * b + addend_scale * addend, with no bias or activation.
+  virtual void LibraryProduct(const StoredProductOp& op) = 0;
+};
+
+}  // namespace senone

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+#include "cumatrix/device.h"
+
+namespace senone {
+
+// With 0 threads, one for each core that the process may use, or as OMP_NUM_THREADS says.
+std::unique_ptr<Device> OpenCpu(int num_threads = 0);
+
+// The GPU with the most free memory. Null if the machine has none or the build has no CUDA; an Error if there
+// is one that cannot be used. Only this call loads CUDA's libraries.
+std::unique_ptr<Device> OpenGpu();
+
+bool BuiltWithCuda();
+
+}  // namespace senone

@@ -1,0 +1,74 @@
+// Element-wise operations. A back end calls op(r, c) for every element, in any order or all at once, so no
+// element reads what another writes. Arithmetic is in float, whatever the storage type.
+#pragma once
+
+#include "cumatrix/ops/epilogues.h"
+
+namespace senone {
+
+// Sends each element of a matrix through an epilogue: copies, casts, activations and their derivatives.
+template <class In, class Epilogue>
+struct Map {
+  MatrixView<const In> in;
+  Epilogue epilogue;
+
+  NNET_INLINE void Prepare() { senone::Prepare(epilogue); }
+  NNET_INLINE void operator()(int r, int c) const { epilogue.Finish(r, c, in(r, c), epilogue.Fetch(r, c)); }
+};
+
+template <class T>
+struct Fill {
+  MatrixView<T> out;
+  float value;
+
+  NNET_INLINE void operator()(int r, int c) const { out(r, c) = value; }
+};
+
+// out(r, c) += column(r).
+struct AddColumn {
+  MatrixView<const float> column;
+  MatrixView<float> out;
+
+  NNET_INLINE void operator()(int r, int c) const { out(r, c) += column(r, 0); }
+};
+
+// out(r, :) = in(indices[r], :).
+struct GatherRows {
+  MatrixView<const float> in;
+  const int* indices;
+  MatrixView<float> out;
+
+  NNET_INLINE void operator()(int r, int c) const { out(r, c) = in(indices[r], c); }
+};
+
+// out = in * (sign >= 0 ? positive : negative), with a pair of factors for each column.
+template <class T>
+struct ScaleBySign {
+  MatrixView<const T> in, sign;
+  const float *positive, *negative;
+  MatrixView<T> out;
+
+  NNET_INLINE void operator()(int r, int c) const {
+    const float above = positive[c], below = negative[c];
+    out(r, c) = in(r, c) * (sign(r, c) >= 0 ? above : below);
+  }
+};
+
+// out = in * mask / (1 - rate). The mask follows from the step's key, so the backward pass draws it again.
+template <class T>
+struct Drop {
+  MatrixView<const T> in;
+  MatrixView<T> out;
+  float rate;
+  const StepValues* step;
+  std::uint32_t key;  // Differs between layers.
+
+  NNET_INLINE void Prepare() { key = Hash(step->random_key, key); }
+  NNET_INLINE void operator()(int r, int c) const {
+    const float uniform = static_cast<float>(static_cast<int>(Hash(Hash(key, r), c) >> 8)) * 0x1p-24F;
+    const float kept = in(r, c) * (1 / (1 - rate));
+    out(r, c) = uniform < rate ? 0.0F : kept;
+  }
+};
+
+}  // namespace senone

@@ -1,0 +1,60 @@
+// The one generic reduction: a reducer, folded over a row by a team or down columns by the back end.
+#pragma once
+
+#include <cstdint>
+
+#include "cumatrix/ops/epilogues.h"
+
+namespace senone {
+
+enum class Reducer : std::uint8_t { kSum, kMin, kMax };
+
+NNET_INLINE float Neutral(Reducer reducer) {
+  if (reducer == Reducer::kSum) return 0;
+  return reducer == Reducer::kMin ? INFINITY : -INFINITY;
+}
+
+// Min and max pass over NaN.
+NNET_INLINE float Combine(Reducer reducer, float so_far, float value) {
+  if (reducer == Reducer::kSum) return so_far + value;
+  if (reducer == Reducer::kMin) return value < so_far ? value : so_far;
+  return value > so_far ? value : so_far;
+}
+
+// What is reduced: the elements of a matrix, or their products with those of another.
+template <class T, class Factor = T>
+struct Terms {
+  MatrixView<const T> values;
+  MatrixView<const Factor> factors = {};
+
+  NNET_INLINE float operator()(int r, int c) const {
+    return factors ? values(r, c) * factors(r, c) : float{values(r, c)};
+  }
+};
+
+// Reduces each run of `rows_per_part` rows to one: part p of column c goes to the epilogue as (p, c).
+template <class Source, class Epilogue>
+struct ReduceColumns {
+  Reducer reducer;
+  Source terms;
+  int rows_per_part;
+  Epilogue epilogue;
+
+  NNET_INLINE void Prepare() { senone::Prepare(epilogue); }
+};
+
+// A row operation (see row_ops.h): out(r, 0) = scale * the reduction of row r.
+struct ReduceRow {
+  Reducer reducer;
+  MatrixView<const float> in;
+  float scale;
+  MatrixView<float> out;
+
+  template <class Team>
+  NNET_INLINE void operator()(const Team& team, int r) const {
+    const float result = team.Reduce(reducer, in.cols, [&](int c) { return in(r, c); });
+    if (team.Leads()) out(r, 0) = scale * result;
+  }
+};
+
+}  // namespace senone

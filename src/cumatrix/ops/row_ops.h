@@ -1,0 +1,97 @@
+// Operations that need a whole row. A back end calls op(team, r) for each row. The team is one thread with
+// vector lanes on the CPU, and a block of threads on the GPU. It offers:
+//   ForEach(n, f)           calls f(i) once for each i < n;
+//   Reduce(reducer, n, f)   gives every member the reduction of f(i);
+//   Sync()                  orders the writes before it and after it;
+//   Leads()                 is true for one member.
+#pragma once
+
+#include "cumatrix/ops/reductions.h"
+
+namespace senone {
+
+// softmax(x)[c] = exp(x[c] - max) / sum.
+template <class T>
+struct RowSoftmax {
+  const T* x;
+  float max, sum;
+
+  template <class Team>
+  NNET_INLINE RowSoftmax(const Team& team, const T* row, int n)
+      : x(row),
+        max(team.Reduce(Reducer::kMax, n, [&](int c) -> float { return row[c]; })),
+        sum(team.Reduce(Reducer::kSum, n, [&](int c) { return Exp(row[c] - max); })) {}
+
+  NNET_INLINE float operator[](int c) const { return Exp(x[c] - max) * (1 / sum); }
+};
+
+template <class T>
+struct SoftmaxRow {
+  MatrixView<const T> x;
+  MatrixView<T> y;
+
+  template <class Team>
+  NNET_INLINE void operator()(const Team& team, int r) const {
+    const RowSoftmax<T> softmax(team, &x(r, 0), x.cols);
+    team.ForEach(x.cols, [&](int c) { y(r, c) = softmax[c]; });
+  }
+};
+
+// The softmax's Jacobian: dx = y * (dy - sum(y * dy)).
+template <class T>
+struct DiffSoftmaxRow {
+  MatrixView<const T> y, dy;
+  MatrixView<T> dx;
+
+  template <class Team>
+  NNET_INLINE void operator()(const Team& team, int r) const {
+    const float mean = team.Reduce(Reducer::kSum, y.cols, [&](int c) { return y(r, c) * dy(r, c); });
+    team.ForEach(y.cols, [&](int c) { dx(r, c) = y(r, c) * (dy(r, c) - mean); });
+  }
+};
+
+// Shrinks each row that is longer than the limit.
+struct LimitRowNorm {
+  MatrixView<float> weights;
+  MatrixView<Bf16> narrow;
+  float limit;
+
+  template <class Team>
+  NNET_INLINE void operator()(const Team& team, int r) const {
+    const float norm = std::sqrt(
+        team.Reduce(Reducer::kSum, weights.cols, [&](int c) { return weights(r, c) * weights(r, c); }));
+    if (!(norm > limit)) return;
+    team.ForEach(weights.cols, [&](int c) {
+      weights(r, c) *= limit / norm;
+      if (narrow) narrow(r, c) = weights(r, c);
+    });
+  }
+};
+
+// What Kaldi adds to a probability before it takes the logarithm.
+constexpr float kProbabilityFloor = 1e-20F;
+
+// The last step of a forward pass: out(r, :) = log(softmax(in(source_rows[r], :))) - log_priors, where each
+// of the three is optional.
+template <class T>
+struct ScoreRow {
+  MatrixView<const T> in;
+  const int* source_rows;
+  bool softmax, log;
+  const float* log_priors;
+  MatrixView<float> out;
+
+  template <class Team>
+  NNET_INLINE void operator()(const Team& team, int r) const {
+    const T* x = &in(source_rows[r], 0);
+    const auto write = [&](auto score) {
+      team.ForEach(in.cols,
+                   [&](int c) { out(r, c) = score(c) - (log_priors != nullptr ? log_priors[c] : 0.0F); });
+    };
+    if (!softmax) return write([&](int c) { return log ? Ln(x[c] + kProbabilityFloor) : float{x[c]}; });
+    const RowSoftmax<T> y(team, x, in.cols);
+    write([&](int c) { return log ? Ln(y[c] + kProbabilityFloor) : y[c]; });
+  }
+};
+
+}  // namespace senone

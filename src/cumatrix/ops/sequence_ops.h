@@ -1,0 +1,108 @@
+// Element-wise operations that know where a row lies in its utterance.
+#pragma once
+
+#include "cumatrix/batch.h"
+#include "cumatrix/matrix_view.h"
+
+namespace senone {
+
+// Makes the next of a queue of steps the current one. It has one element.
+struct AdvanceStep {
+  const StepValues** next;
+  StepValues* current;
+
+  NNET_INLINE void operator()(int /*r*/, int /*c*/) const { *current = *(*next)++; }
+};
+
+// Builds a batch from the corpus: splices each frame's neighbours, then scales and shifts each column.
+// Element (row * num_offsets + k, c) is feature c at offset k. Padding becomes zeros.
+template <class T>
+struct GatherFrames {
+  const StepValues* step;
+  const int* offsets;
+  int num_offsets, feature_dim;
+  const float *scale, *shift;
+  MatrixView<T> out;
+  const FrameRef* rows = nullptr;  // Set by Prepare.
+
+  NNET_INLINE void Prepare() { rows = step->rows; }
+  NNET_INLINE void operator()(int r, int c) const {
+    const int row = r / num_offsets, k = r % num_offsets, col = k * feature_dim + c;
+    const Position at = rows[row].position;
+    if (at.IsFrame()) {
+      const float* frame =
+          rows[row].features + std::ptrdiff_t{Clamp(offsets[k], -at.before, at.after)} * feature_dim;
+      out(row, col) = frame[c] * scale[col] + shift[col];
+    } else {
+      out(row, col) = 0.0F;
+    }
+  }
+};
+
+// How many time steps a row can reach either way without leaving its utterance or the batch.
+struct Reach {
+  int back, ahead;
+
+  NNET_INLINE Reach(const FrameRef* rows, BatchShape shape, int row) {
+    const Position at = rows[row].position;
+    back = Clamp(at.before, 0, row / shape.streams);
+    ahead = Clamp(at.after, 0, shape.steps - 1 - row / shape.streams);
+  }
+};
+
+// Frames at the given offsets side by side; the edge frames repeat. Elements are numbered as in GatherFrames.
+template <class T>
+struct SpliceFrames {
+  const StepValues* step;
+  BatchShape shape;
+  const int* offsets;
+  int num_offsets;
+  MatrixView<const T> in;
+  MatrixView<T> out;
+
+  NNET_INLINE void operator()(int r, int c) const {
+    const int row = r / num_offsets, k = r % num_offsets;
+    const Reach reach(step->rows, shape, row);
+    out(row, k * in.cols + c) = in(row + Clamp(offsets[k], -reach.back, reach.ahead) * shape.streams, c);
+  }
+};
+
+// Its transpose: a frame gathers the derivative from every place that it was copied to.
+template <class T>
+struct UnspliceFrames {
+  const StepValues* step;
+  BatchShape shape;
+  const int* offsets;
+  int num_offsets;
+  MatrixView<const T> d_out;
+  MatrixView<T> d_in;
+
+  NNET_INLINE void operator()(int r, int c) const {
+    const Reach reach(step->rows, shape, r);
+    float sum = 0;
+    for (int k = 0; k < num_offsets; ++k) {
+      // The frame u steps away copied this one if u = -offset; the first frame also served those with a
+      // lower u, and the last those with a higher one.
+      const int u = -offsets[k];
+      const int first = reach.back == 0 || u < -reach.back ? -reach.back : u;
+      const int last = reach.ahead == 0 || u > reach.ahead ? reach.ahead : u;
+      for (int at = first; at <= last; ++at) sum += d_out(r + at * shape.streams, k * d_in.cols + c);
+    }
+    d_in(r, c) = sum;
+  }
+};
+
+// The state that a batch's streams start from: what they carried, or zero where an utterance begins.
+template <class T>
+struct ResumeState {
+  const StepValues* step;
+  MatrixView<const T> carried;
+  MatrixView<T> state;
+
+  NNET_INLINE void operator()(int s, int c) const {
+    const float kept = carried(s, c);
+    state(s, c) = step->rows[s].position.before > 0 ? kept : 0.0F;
+  }
+};
+
+}  // namespace senone

@@ -1,0 +1,53 @@
+// A whole recurrent layer, less its input products and weight gradients, as one operation of a Device.
+#pragma once
+
+#include <array>
+#include <variant>
+
+#include "cumatrix/ops/cells.h"
+
+namespace senone {
+
+class Device;
+class DeviceMemory;
+
+// One direction of the layer. With P outputs and C cells of G gates:
+//   gates(t) += recurrent * output(t - 1);  hidden(t) = cell(gates(t));  output(t) = projection * hidden(t).
+template <class Cell>
+struct Sweep {
+  using T = typename Cell::Storage;
+
+  Cell cell;
+  MatrixView<const T> recurrent;   // GC x P.
+  MatrixView<const T> projection;  // P x C. If it is absent, `hidden` is `output`.
+  MatrixView<T> hidden;            // rows x C.
+  MatrixView<T> output;  // rows x P. The rows that `past` reaches outside it hold the initial state.
+
+  MatrixView<const T> d_above;  // rows x P: the output's derivative from the layer above.
+  MatrixView<T> d_output;       // rows x P: that plus the next step's share. Only a projection needs it.
+
+  NNET_INLINE bool IsReversed() const { return cell.past > 0; }
+
+  // The first row of the i-th step that the forward pass takes.
+  NNET_INLINE int FirstRow(int i, int steps) const {
+    return (IsReversed() ? steps - 1 - i : i) * cell.streams;
+  }
+};
+
+template <class Cell>
+struct Recurrence {
+  BatchShape shape;
+  int directions;
+  std::array<Sweep<Cell>, 2> sweeps;
+  DeviceMemory* workspace;  // The back end's own, kept from the forward pass to the backward one.
+};
+
+using RecurrenceOp = std::variant<Recurrence<LstmCell<float>>, Recurrence<LstmCell<Bf16>>,
+                                  Recurrence<SimpleCell<float>>, Recurrence<SimpleCell<Bf16>>>;
+
+// The plain path, with a product and an element-wise operation for each time step. It serves any shape on
+// any device, and is the oracle for faster ones.
+void StepwiseForward(Device& device, const RecurrenceOp& op);
+void StepwiseBackward(Device& device, const RecurrenceOp& op);
+
+}  // namespace senone

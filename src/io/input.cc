@@ -1,0 +1,144 @@
+#include "io/input.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace senone {
+namespace {
+
+constexpr std::size_t kBufferBytes = 1 << 15;
+
+}  // namespace
+
+FilePosition FilePosition::Of(std::string_view name) {
+  const auto colon = name.find_last_not_of("0123456789");
+  if (colon == std::string_view::npos || name[colon] != ':' || colon + 1 == name.size()) {
+    return {std::string(name), std::nullopt};
+  }
+  return {std::string(name.substr(0, colon)), Parse<std::int64_t>(name.substr(colon + 1))};
+}
+
+Input::Input(std::string_view name) : name_(Trimmed(name)), buffer_(kBufferBytes) {
+  if (name_.empty() || name_ == "-") {
+    name_ = "standard input";
+  } else if (name_.ends_with('|')) {
+    const std::string text(Trimmed(std::string_view(name_).substr(0, name_.size() - 1)));
+    descriptor_ = command_.emplace(text, /*we_write=*/false).Descriptor();
+  } else {
+    const FilePosition position = FilePosition::Of(name_);
+    descriptor_ = open(position.path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor_ < 0) FailWithErrno("cannot read " + position.path);
+    owns_descriptor_ = true;
+    if (position.offset) Seek(*position.offset);
+  }
+}
+
+Input::~Input() {
+  if (owns_descriptor_) close(descriptor_);
+}
+
+std::size_t Input::ReadSome(char* to, std::size_t most) {
+  if (ended_) return 0;
+  const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor_, to, most));
+  if (count < 0) FailWithErrno("cannot read");
+  end_offset_ += count;
+  ended_ = count == 0;
+  if (ended_ && command_) command_->Finish();
+  return count;
+}
+
+void Input::Fill(std::size_t wanted) {
+  std::memmove(buffer_.data(), buffer_.data() + next_, end_ - next_);
+  end_ -= next_;
+  next_ = 0;
+  if (buffer_.size() < wanted) buffer_.resize(2 * wanted);
+  while (end_ < wanted && !ended_) end_ += ReadSome(buffer_.data() + end_, buffer_.size() - end_);
+}
+
+void Input::Read(char* to, std::size_t count) {
+  const std::size_t buffered = count < kBufferBytes ? count : std::min(count, end_ - next_);
+  std::memcpy(to, Take(buffered).data(), buffered);
+  for (std::size_t done = buffered; done < count;) {  // The rest of a large array bypasses the buffer.
+    next_ = end_ = 0;
+    done += ReadSome(to + done, count - done);
+    if (ended_) FailTruncated();
+  }
+}
+
+void Input::FailTruncated() { Fail("the data ends too early; is it truncated?"); }
+
+bool Input::SkipIf(std::string_view expected) {
+  // Byte by byte, so that a pipe is not asked for more than is needed to tell.
+  for (std::size_t count = 1; count <= expected.size(); ++count) {
+    if (Peek(count) != expected.substr(0, count)) return false;
+  }
+  Skip(expected.size());
+  return true;
+}
+
+void Input::SkipByteOrderMark() {
+  if (SkipIf("\xff\xfe") || SkipIf("\xfe\xff")) Fail("the text is saved as UTF-16; save it as UTF-8");
+  if (SkipIf("\x1f\x8b")) Fail("the data is compressed with gzip; read it as 'gunzip -c FILE |'");
+  SkipIf("\xef\xbb\xbf");
+}
+
+int Input::SkipBlanks() {
+  while (IsBlank(PeekByte())) Skip(1);
+  return PeekByte();
+}
+
+int Input::SkipBlanksInLine() {
+  while (PeekByte() == ' ' || PeekByte() == '\t') Skip(1);
+  return PeekByte() == '\r' ? '\n' : PeekByte();
+}
+
+std::string_view Input::PeekWord(char stop) {
+  SkipBlanks();
+  for (std::size_t length = 0; length <= kLongestWord; ++length) {
+    const std::string_view ahead = Peek(length + 1);
+    if (ahead.size() == length || IsBlank(ahead.back()) || ahead.back() == stop)
+      return ahead.substr(0, length);
+  }
+  Fail("the word {} is longer than {} bytes", Quoted(Peek(kLongestWord)), kLongestWord);
+}
+
+std::string_view Input::Word(char stop) {
+  const std::string_view word = PeekWord(stop);
+  Skip(word.size());
+  return word;
+}
+
+std::optional<std::string> Input::Line() {
+  if (SkipBlanks() == kEnd) return std::nullopt;
+  std::string line;
+  for (int byte = PeekByte(); byte != kEnd && byte != '\n' && byte != '\r'; byte = PeekByte()) {
+    if (line.size() == kLongestLine) Fail("the line {} is longer than {} bytes", Quoted(line), kLongestLine);
+    line += Take(1);
+  }
+  return std::string(Trimmed(line));
+}
+
+void Input::Seek(std::int64_t offset) {
+  const std::int64_t start_offset = end_offset_ - static_cast<std::int64_t>(end_);
+  if (offset >= start_offset && offset <= end_offset_) {
+    next_ = offset - start_offset;
+    return;
+  }
+  if (lseek(descriptor_, offset, SEEK_SET) < 0) FailWithErrno(fmt::format("cannot seek in {}", name_));
+  next_ = end_ = 0;
+  end_offset_ = offset;
+  ended_ = false;
+}
+
+void Input::Finish() {
+  while (command_ && !ended_) ReadSome(buffer_.data(), buffer_.size());
+  next_ = end_ = 0;
+}
+
+}  // namespace senone

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/command.h"
+
+namespace senone {
+
+// A name to read, `file:offset`, taken apart. Any other name has no offset.
+struct FilePosition {
+  std::string path;
+  std::optional<std::int64_t> offset;
+
+  static FilePosition Of(std::string_view name);
+};
+
+// Buffered bytes from a name in Kaldi's notation: `-` (standard input), `command |`, `file:offset` or a file.
+// A command that failed is an Error as soon as its output ends. Only the constructor's errors name the
+// input; callers add Name() to the rest, with whatever else they know.
+class Input {
+ public:
+  static constexpr int kEnd = -1;
+  static constexpr std::size_t kLongestWord = 1 << 16;
+  static constexpr std::size_t kLongestLine = 1 << 20;
+
+  explicit Input(std::string_view name);
+  Input(const Input&) = delete;
+  Input& operator=(const Input&) = delete;
+  ~Input();
+
+  const std::string& Name() const { return name_; }
+
+  // The next `count` bytes, fewer only at the end. Valid until the next call.
+  std::string_view Peek(std::size_t count) {
+    if (end_ - next_ < count) Fill(count);
+    return {buffer_.data() + next_, std::min(count, end_ - next_)};
+  }
+  int PeekByte() { return Peek(1).empty() ? kEnd : static_cast<unsigned char>(buffer_[next_]); }
+  void Skip(std::size_t peeked) { next_ += peeked; }
+  bool SkipIf(std::string_view expected);
+
+  // Exactly `count` bytes, valid until the next call.
+  std::string_view Take(std::size_t count) {
+    const std::string_view bytes = Peek(count);
+    if (bytes.size() < count) FailTruncated();
+    Skip(count);
+    return bytes;
+  }
+
+  // Memory grows with the bytes that arrive, so a damaged header cannot claim it.
+  template <class T>
+  void ReadArray(std::size_t count, std::vector<T>& values) {
+    constexpr std::size_t kFirstPiece = (std::size_t{1} << 24) / sizeof(T);
+    values.resize(std::min(count, values.size()));
+    for (std::size_t done = 0; done < count; done = values.size()) {
+      values.resize(std::min(count, std::max(kFirstPiece, 4 * done)));
+      Read(reinterpret_cast<char*>(values.data() + done), (values.size() - done) * sizeof(T));
+    }
+  }
+
+  // Text. Each Skip returns the byte that follows.
+  void SkipByteOrderMark();
+  int SkipBlanks();
+  int SkipBlanksInLine();
+  // After any blanks, the bytes up to a blank or `stop`. Empty at the end. Valid until the next call.
+  std::string_view PeekWord(char stop = ' ');
+  std::string_view Word(char stop = ' ');
+  // The next line that holds more than blanks, trimmed.
+  std::optional<std::string> Line();
+
+  void Seek(std::int64_t offset);
+
+  // Lets a command run to its end, to learn whether it succeeded.
+  void Finish();
+
+  [[noreturn]] static void FailTruncated();
+
+ private:
+  void Fill(std::size_t wanted);
+  void Read(char* to, std::size_t count);
+  std::size_t ReadSome(char* to, std::size_t most);
+
+  std::string name_;
+  std::optional<Command> command_;
+  int descriptor_ = 0;
+  bool owns_descriptor_ = false;
+  bool ended_ = false;
+  std::vector<char> buffer_;
+  std::size_t next_ = 0, end_ = 0;  // The unread part of the buffer.
+  std::int64_t end_offset_ = 0;     // Where in the file the buffer ends.
+};
+
+}  // namespace senone

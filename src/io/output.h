@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/atomic_file.h"
+#include "io/command.h"
+
+namespace senone {
+
+// Buffered bytes to a name in Kaldi's notation: `-` (standard output), `| command` or a file.
+// A regular file is replaced by Commit, and is left as it was without one.
+class Output {
+ public:
+  explicit Output(std::string_view name);
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+  ~Output();
+
+  // Fails now if a file of that name could not be written later, after long work.
+  static void CheckWritable(std::string_view name);
+
+  const std::string& Name() const { return name_; }
+  std::int64_t BytesWritten() const { return bytes_written_; }
+  bool IsRegularFile() const { return file_.has_value(); }
+
+  void Write(std::string_view bytes);
+  void Flush();
+  void Commit();
+
+ private:
+  void WriteThrough(std::string_view bytes);
+
+  std::string name_;
+  std::optional<Command> command_;
+  std::optional<AtomicFile> file_;
+  int descriptor_ = 1;
+  bool owns_descriptor_ = false;
+  std::string buffer_;
+  std::int64_t bytes_written_ = 0;
+};
+
+}  // namespace senone

@@ -1,0 +1,36 @@
+#include "io/table_specifier.h"
+
+#include <map>
+#include <utility>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace senone {
+
+TableSpecifier TableSpecifier::Of(std::string_view text) {
+  using S = TableSpecifier;
+  static const std::map<std::string, std::pair<bool S::*, bool>> kFlags = {
+      {"ark", {&S::archive, true}},  {"scp", {&S::script, true}},       {"t", {&S::text, true}},
+      {"b", {&S::text, false}},      {"f", {&S::flush, true}},          {"nf", {&S::flush, false}},
+      {"s", {&S::sorted, true}},     {"ns", {&S::sorted, false}},       {"o", {&S::once, true}},
+      {"no", {&S::once, false}},     {"cs", {&S::called_sorted, true}}, {"ncs", {&S::called_sorted, false}},
+      {"p", {&S::permissive, true}}, {"np", {&S::permissive, false}}};
+  TableSpecifier specifier;
+  const auto colon = text.find(':');
+  if (colon != std::string_view::npos) {
+    for (const std::string& flag : Split(text.substr(0, colon), ',')) {
+      if (Trimmed(flag) == "bg") continue;  // Trainers always read ahead.
+      const auto found = kFlags.find(std::string(Trimmed(flag)));
+      if (found == kFlags.end()) Fail("the table '{}' has the unknown flag {}", text, Quoted(flag));
+      specifier.*found->second.first = found->second.second;
+    }
+    specifier.name = text.substr(colon + 1);
+  }
+  if (!specifier.archive && !specifier.script) {
+    Fail("'{}' does not name a table: write 'ark:FILE' for an archive, or 'scp:FILE' for a list", text);
+  }
+  return specifier;
+}
+
+}  // namespace senone

@@ -1,0 +1,52 @@
+#include "io/table_writer.h"
+
+#include "base/log.h"
+#include "io/table_reader.h"
+#include "io/value_writer.h"
+
+namespace senone {
+
+TableWriter::TableWriter(std::string_view wspecifier) : specifier_(TableSpecifier::Of(wspecifier)) {
+  const std::string& name = specifier_.name;
+  if (!specifier_.script) {
+    archive_.emplace(name);
+  } else if (specifier_.archive) {
+    const auto comma = name.find(',');
+    if (comma == std::string::npos || wspecifier.find("scp") < wspecifier.find("ark")) {
+      Fail("'{}': write an archive with its index as 'ark,scp:ARCHIVE,INDEX'", wspecifier);
+    }
+    archive_.emplace(name.substr(0, comma));
+    index_.emplace(name.substr(comma + 1));
+  } else {
+    TableReader list("scp:" + name);
+    while (const ScriptEntry* entry = list.NextEntry()) places_[entry->key] = entry->location;
+  }
+}
+
+void TableWriter::Write(const std::string& key, MatrixView<const float> matrix) {
+  if (!archive_) return WriteToListedPlace(key, matrix);
+  archive_->Write(key + " ");
+  if (index_) index_->Write(fmt::format("{} {}:{}\n", key, archive_->Name(), archive_->BytesWritten()));
+  ValueWriter(*archive_, !specifier_.text).Matrix(matrix);
+  if (specifier_.flush || !archive_->IsRegularFile()) archive_->Flush();  // A decoder is waiting for it.
+  if (specifier_.flush && index_) index_->Flush();
+}
+
+void TableWriter::WriteToListedPlace(const std::string& key, MatrixView<const float> matrix) {
+  const auto place = places_.find(key);
+  if (place == places_.end()) {
+    if (specifier_.permissive) return;
+    Fail("{} names no place for the utterance {}", specifier_.name, key);
+  }
+  Output output(place->second);
+  ValueWriter(output, !specifier_.text).Matrix(matrix);
+  output.Commit();
+}
+
+void TableWriter::Commit() {
+  if (index_) index_->Flush();  // A full disk must show before the archive is replaced.
+  if (archive_) archive_->Commit();
+  if (index_) index_->Commit();
+}
+
+}  // namespace senone

@@ -1,0 +1,180 @@
+#include "io/value_reader.h"
+
+#include <cstring>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "io/compressed_matrix.h"
+
+namespace senone {
+namespace {
+
+template <class T>
+T FromBytes(std::string_view bytes) {
+  T value;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  return value;
+}
+
+}  // namespace
+
+ValueReader::ValueReader(Input& input) : input_(input), binary_(input.SkipIf(std::string_view("\0B", 2))) {}
+
+std::string_view ValueReader::PeekTag() {
+  return (binary_ ? input_.PeekByte() : input_.SkipBlanks()) == '<' ? input_.PeekWord() : std::string_view();
+}
+
+std::string ValueReader::Token() {
+  std::string token(input_.Word());
+  if (token.empty()) Input::FailTruncated();
+  if (binary_) input_.Take(1);
+  return token;
+}
+
+bool ValueReader::AtEnd() { return input_.SkipBlanks() == Input::kEnd; }
+
+int ValueReader::Int() {
+  if (!binary_) return Parse<int>(Token());
+  const std::string_view bytes = input_.Take(1 + sizeof(int));
+  if (bytes[0] != sizeof(int)) Fail("expected a binary whole number, found {}", Quoted(bytes));
+  return FromBytes<int>(bytes.substr(1));
+}
+
+float ValueReader::Float() {
+  if (!binary_) return Parse<float>(Token());
+  const std::string_view width = input_.Take(1);
+  if (width[0] == sizeof(float)) return FromBytes<float>(input_.Take(sizeof(float)));
+  if (width[0] == sizeof(double)) return static_cast<float>(FromBytes<double>(input_.Take(sizeof(double))));
+  Fail("expected a binary number, found {}", Quoted(width));
+}
+
+int ValueReader::Size() {
+  const int size = Int();
+  if (size < 0) Fail("the size {} is negative", size);
+  return size;
+}
+
+void ValueReader::ExpectOpeningBracket() {
+  if (input_.SkipBlanks() == Input::kEnd) Input::FailTruncated();
+  if (!input_.SkipIf("[")) Fail("expected '[', found {}", Quoted(input_.PeekWord()));
+}
+
+bool ValueReader::SkipClosingBracket() {
+  if (input_.SkipBlanks() == Input::kEnd) Input::FailTruncated();
+  return input_.SkipIf("]");
+}
+
+bool ValueReader::AtEndOfLine() {
+  const int next = input_.SkipBlanksInLine();
+  return next == '\n' || next == Input::kEnd;
+}
+
+std::vector<int> ValueReader::IntVector() {
+  std::vector<int> values;
+  if (binary_) {
+    input_.ReadArray(Size(), values);
+    return values;
+  }
+  ExpectOpeningBracket();
+  while (!SkipClosingBracket()) values.push_back(Parse<int>(input_.Word(']')));
+  return values;
+}
+
+void ValueReader::BinaryReals(bool doubles, std::size_t count, std::vector<float>& values) {
+  if (!doubles) return input_.ReadArray(count, values);
+  std::vector<double> wide;
+  input_.ReadArray(count, wide);
+  values.assign(wide.begin(), wide.end());
+}
+
+std::vector<float> ValueReader::Vector() {
+  std::vector<float> values;
+  if (binary_) {
+    const std::string tag = Token();
+    if (tag != "FV" && tag != "DV") Fail("expected a vector, found {}", Quoted(tag));
+    BinaryReals(tag == "DV", Size(), values);
+    return values;
+  }
+  ExpectOpeningBracket();
+  while (!SkipClosingBracket()) values.push_back(Parse<float>(input_.Word(']')));
+  return values;
+}
+
+void ValueReader::Matrix(HostMatrix& matrix) {
+  if (!binary_) return TextMatrix(matrix);
+  const std::string tag = Token();
+  if (IsCompressedMatrixTag(tag)) return ReadCompressedMatrix(input_, tag, matrix);
+  if (tag != "FM" && tag != "DM") Fail("expected a matrix, found {}", Quoted(tag));
+  matrix.rows = Size();
+  matrix.cols = Size();
+  BinaryReals(tag == "DM", static_cast<std::size_t>(matrix.rows) * matrix.cols, matrix.values);
+}
+
+void ValueReader::TextMatrix(HostMatrix& matrix) {
+  matrix.rows = matrix.cols = 0;
+  matrix.values.clear();
+  ExpectOpeningBracket();
+  while (!SkipClosingBracket()) {
+    int cols = 0;
+    for (; !AtEndOfLine() && input_.PeekByte() != ']'; ++cols) {
+      matrix.values.push_back(Parse<float>(input_.Word(']')));
+    }
+    if (input_.PeekByte() == Input::kEnd) Input::FailTruncated();
+    if (matrix.rows++ == 0) matrix.cols = cols;
+    if (cols != matrix.cols)
+      Fail("row {} has {} values, but the first has {}", matrix.rows, cols, matrix.cols);
+  }
+}
+
+Posterior ValueReader::SparseTargets() {
+  Posterior posterior;
+  if (binary_) {
+    for (int frames = Size(); frames > 0; --frames) {
+      for (int count = Size(); count > 0; --count) posterior.targets.push_back({Int(), Float()});
+      posterior.EndFrame();
+    }
+    return posterior;
+  }
+  while (!AtEndOfLine()) {
+    ExpectOpeningBracket();
+    while (!SkipClosingBracket()) {
+      posterior.targets.push_back({Parse<int>(input_.Word(']')), Parse<float>(input_.Word(']'))});
+    }
+    posterior.EndFrame();
+  }
+  return posterior;
+}
+
+Posterior ValueReader::Alignment() {
+  Posterior posterior;
+  // Unlike a model's, a table's int vector gives each element a size byte, and has no brackets in text.
+  const int frames = binary_ ? Size() : 0;
+  while (binary_ ? posterior.NumFrames() < frames : !AtEndOfLine()) {
+    posterior.targets.push_back({Int(), 1});
+    posterior.EndFrame();
+  }
+  return posterior;
+}
+
+Posterior ValueReader::DenseTargets() {
+  HostMatrix matrix;
+  Matrix(matrix);
+  Posterior posterior;
+  for (int t = 0; t < matrix.rows && matrix.cols > 0; ++t) {
+    for (int id = 0; id < matrix.cols; ++id) posterior.targets.push_back({id, matrix(t, id)});
+    posterior.EndFrame();
+  }
+  return posterior;
+}
+
+void ReadWholeInput(std::string_view name, const std::function<void(ValueReader&)>& read) {
+  Input input(name);
+  WithContext(input.Name(), [&] {
+    input.SkipByteOrderMark();
+    ValueReader reader(input);
+    read(reader);
+    input.Finish();
+  });
+}
+
+}  // namespace senone

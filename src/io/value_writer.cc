@@ -1,0 +1,77 @@
+#include "io/value_writer.h"
+
+#include <array>
+#include <charconv>
+
+namespace senone {
+
+ValueWriter::ValueWriter(Output& output, bool binary) : output_(output), binary_(binary) {
+  if (binary_) output_.Write(std::string_view("\0B", 2));
+}
+
+template <class Number>
+void ValueWriter::WriteNumbers(std::span<const Number> values) {
+  if (binary_) return output_.Write({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
+  for (const Number value : values) {
+    std::array<char, 32> text{};
+    char* end = std::to_chars(text.begin(), text.end(), value).ptr;
+    *end = ' ';
+    output_.Write({text.begin(), end + 1});
+  }
+}
+
+void ValueWriter::Numbers(std::span<const int> values) { WriteNumbers(values); }
+void ValueWriter::Numbers(std::span<const float> values) { WriteNumbers(values); }
+
+void ValueWriter::Token(std::string_view token) {
+  output_.Write(token);
+  output_.Write(" ");
+}
+
+void ValueWriter::LineBreak() {
+  if (!binary_) output_.Write("\n");
+}
+
+void ValueWriter::Int(int value) {
+  if (binary_) output_.Write("\4");
+  Numbers(std::span(&value, 1));
+}
+
+void ValueWriter::Float(float value) {
+  if (binary_) output_.Write("\4");
+  Numbers(std::span(&value, 1));
+}
+
+void ValueWriter::IntVector(std::span<const int> values) {
+  if (binary_) {
+    Int(static_cast<int>(values.size()));
+  } else {
+    Token("[");
+  }
+  Numbers(values);
+  if (!binary_) output_.Write("]\n");
+}
+
+void ValueWriter::Vector(std::span<const float> values) {
+  Token(binary_ ? "FV" : " [");
+  if (binary_) Int(static_cast<int>(values.size()));
+  Numbers(values);
+  if (!binary_) output_.Write("]\n");
+}
+
+void ValueWriter::Matrix(MatrixView<const float> matrix) {
+  if (binary_) {
+    Token("FM");
+    Int(matrix.rows);
+    Int(matrix.rows == 0 ? 0 : matrix.cols);  // Kaldi takes only 0 x 0 for an empty matrix.
+  } else {
+    output_.Write(matrix.rows == 0 ? " [ " : " [");
+  }
+  for (int r = 0; r < matrix.rows; ++r) {
+    if (!binary_) output_.Write("\n  ");
+    Numbers(std::span(&matrix(r, 0), matrix.cols));
+  }
+  if (!binary_) output_.Write("]\n");
+}
+
+}  // namespace senone

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "cumatrix/matrix_view.h"
+#include "io/output.h"
+
+namespace senone {
+
+// Writes Kaldi's values, with Kaldi's line layout. Text has the fewest digits that restore each float.
+class ValueWriter {
+ public:
+  ValueWriter(Output& output, bool binary);  // Starts binary output with `\0B`.
+
+  void Token(std::string_view token);
+  void LineBreak();  // Nothing in binary.
+  void Int(int value);
+  void Float(float value);
+  void IntVector(std::span<const int> values);
+  void Vector(std::span<const float> values);
+  void Matrix(MatrixView<const float> matrix);
+
+  // The numbers alone, with no size or brackets.
+  void Numbers(std::span<const int> values);
+  void Numbers(std::span<const float> values);
+
+ private:
+  template <class Number>
+  void WriteNumbers(std::span<const Number> values);
+
+  Output& output_;
+  bool binary_;
+};
+
+}  // namespace senone

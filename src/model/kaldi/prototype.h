@@ -1,0 +1,12 @@
+// Kaldi's prototypes: a line `<Type> <InputDim> i <OutputDim> o <Setting> value ...` for each component.
+#pragma once
+
+#include "io/input.h"
+#include "model/model.h"
+
+namespace senone {
+
+// A model with fresh parameters. A prototype may name other files and commands; a model never does.
+Model ReadPrototype(Input& input, const Catalog& catalog, int seed);
+
+}  // namespace senone

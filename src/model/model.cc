@@ -1,0 +1,106 @@
+#include "model/model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace senone {
+
+bool Layer::Is(std::string_view type_name) const { return type->name == type_name; }
+
+float Layer::Setting(std::string_view name) const {
+  if (const auto found = settings.find(name); found != settings.end()) return found->second;
+  if (const SettingSpec* spec = type->FindSetting(name)) return spec->fallback;
+  Fail("<{}> has no setting <{}>", type->name, name);
+}
+
+Initializer Uniform(float mean, float range) {
+  return [=](std::span<float> values, Random& random) {
+    std::uniform_real_distribution<float> centred(-0.5F, 0.5F);
+    for (float& value : values) value = range == 0 ? mean : mean + range * centred(random);
+  };
+}
+
+Initializer Normal(float deviation) {
+  return [=](std::span<float> values, Random& random) {
+    std::normal_distribution<float> standard;
+    for (float& value : values) value = deviation * standard(random);
+  };
+}
+
+const SettingSpec* LayerType::FindSetting(std::string_view setting_name) const {
+  const auto found = std::ranges::find_if(
+      settings, [&](const SettingSpec& spec) { return SameIgnoringCase(spec.name, setting_name); });
+  return found == settings.end() ? nullptr : &*found;
+}
+
+const LayerType& Catalog::Find(std::string_view name) const {
+  const auto matches = [&](std::string_view known) { return SameIgnoringCase(known, name); };
+  for (const LayerType* type : types) {
+    if (matches(type->name) || std::ranges::any_of(type->aliases, matches)) return *type;
+  }
+  Fail("unknown component type {}", Quoted(fmt::format("<{}>", name)));
+}
+
+void Model::Append(Layer layer) {
+  if (!layers.empty() && OutputDim() != layer.input_dim) {
+    Fail("<{}> takes {} inputs, but the <{}> before it gives {}", layer.type->name, layer.input_dim,
+         layers.back().type->name, OutputDim());
+  }
+  layers.push_back(std::move(layer));
+}
+
+std::vector<TensorSpec> CheckedTensorSpecs(const Layer& layer) {
+  for (const int dim : {layer.input_dim, layer.output_dim}) {
+    if (dim < 1 || dim > kLargestDim) Fail("the dimension {} is not between 1 and {}", dim, kLargestDim);
+  }
+  for (const SettingSpec& spec : layer.type->settings) {
+    const float value = layer.Setting(spec.name);
+    if (!std::isfinite(value)) Fail("<{}> is {}", spec.name, value);
+    if (value < spec.lowest) Fail("<{}> is {}, but must be at least {}", spec.name, value, spec.lowest);
+    if (value > spec.highest) Fail("<{}> is {}, but must be at most {}", spec.name, value, spec.highest);
+    if (spec.use == SettingSpec::kStoredCount && value != std::floor(value)) {
+      Fail("<{}> is {}, but must be a whole number", spec.name, value);
+    }
+  }
+  std::vector<TensorSpec> specs = layer.type->tensors(layer);
+  for (const TensorSpec& spec : specs) {
+    if (static_cast<std::int64_t>(spec.Rows()) * spec.cols > std::numeric_limits<int>::max()) {
+      Fail("'{}' would have {} x {} values; the limit is 2^31 - 1", spec.name, spec.rows, spec.cols);
+    }
+  }
+  return specs;
+}
+
+void SetTensor(Layer& layer, const TensorSpec& spec, HostMatrix values) {
+  if (values.rows != spec.Rows() || values.cols != spec.cols) {
+    Fail("'{}' is {} x {}, but the dimensions call for {} x {}", spec.name, values.rows, values.cols,
+         spec.Rows(), spec.cols);
+  }
+  if (!AllFinite(values.values)) Fail("'{}' holds NaN or infinity", spec.name);
+  layer.tensors[spec.name] = std::move(values);
+}
+
+void InitializeTensors(Layer& layer, Random& random) {
+  for (const TensorSpec& spec : CheckedTensorSpecs(layer)) {
+    if (layer.tensors.contains(spec.name)) continue;
+    HostMatrix values = HostMatrix::Zeros(spec.Rows(), spec.cols);
+    spec.initialize(values.values, random);
+    SetTensor(layer, spec, std::move(values));
+  }
+}
+
+std::string_view TagName(std::string_view tag) {
+  if (tag.size() < 3 || !tag.starts_with('<') || !tag.ends_with('>'))
+    Fail("expected a <Tag>, found {}", Quoted(tag));
+  return tag.substr(1, tag.size() - 2);
+}
+
+std::string DescribeLayer(std::size_t index, std::string_view type_name) {
+  return fmt::format("component {} <{}>", index + 1, type_name);
+}
+
+}  // namespace senone

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <tuple>
+#include <type_traits>
+
+#include "cumatrix/cu_math.h"
+#include "model/model.h"
+#include "nnet/parameter.h"
+
+namespace senone {
+
+// What is the same for every component while one batch goes through the network.
+struct Pass {
+  BatchShape shape;
+  const StepValues* step;  // On the device.
+  bool training;
+};
+
+template <class T>
+struct Backward {
+  MatrixView<const T> x, y, dy;
+  bool needs_dx;
+};
+
+// A layer at work, storing its activations as T. It owns the matrices that it returns, which stay as they are
+// until its next call; one with nothing to do returns its argument.
+template <class T>
+class Component {
+ public:
+  using View = MatrixView<const T>;
+
+  virtual ~Component() = default;
+
+  virtual View Propagate(const Pass& pass, View x) = 0;
+  virtual View Backpropagate(const Pass& pass, const Backward<T>& b, GradientSink<T>& sink) = 0;
+};
+
+// The network's plan for one component, so that none has to inspect its neighbours.
+struct Fusion {
+  // For a component that absorbs activations: it applies the one after it, and the slope of the one before
+  // it.
+  Activation before = Activation::kIdentity;
+  Activation after = Activation::kIdentity;
+  // For an activation: which of its two passes a neighbour does.
+  bool forward_absorbed = false;
+  bool backward_absorbed = false;
+};
+
+// All that a component is built from.
+template <class T>
+struct Blueprint {
+  Device& device;
+  const Layer& layer;
+  int index;  // Of the layer in its model.
+  Fusion fusion;
+  std::deque<Parameter>& parameters;
+
+  // The layer's tensor of that name, as an operand of products.
+  const Parameter& Weights(std::string name, UpdateRule rule) const {
+    return Add(std::move(name), rule, std::is_same_v<T, Bf16>);
+  }
+  const Parameter& Vector(std::string name, UpdateRule rule) const {
+    return Add(std::move(name), rule, false);
+  }
+
+ private:
+  const Parameter& Add(std::string name, UpdateRule rule, bool narrow) const {
+    parameters.emplace_back(device, index, std::move(name), rule, narrow).Load(layer);
+    return parameters.back();
+  }
+};
+
+// What a component needs to see of an utterance, in increasing order.
+enum class Context : std::uint8_t {
+  kFrame,
+  kPast,           // State that can be carried from chunk to chunk.
+  kWholeUtterance  // Neighbouring or later frames.
+};
+
+template <class T>
+using ComponentFactory = std::unique_ptr<Component<T>> (*)(const Blueprint<T>&);
+using ComponentFactories = std::tuple<ComponentFactory<float>, ComponentFactory<Bf16>>;
+
+template <template <class> class Class>
+ComponentFactories FactoriesOf() {
+  const auto make = []<class T>(const Blueprint<T>& blueprint) -> std::unique_ptr<Component<T>> {
+    return std::make_unique<Class<T>>(blueprint);
+  };
+  return {make, make};
+}
+
+// A kind of component: how it is stored, how it is built, and what the planner may assume of it.
+// Each is defined in one file under components/, and listed in registry.cc.
+struct ComponentType : LayerType {
+  ComponentFactories factories;
+  Context context = Context::kFrame;
+  Activation activation = Activation::kIdentity;  // Set if it is nothing but that function.
+  bool absorbs_activations = false;
+};
+
+inline const ComponentType& TypeOf(const Layer& layer) {
+  return static_cast<const ComponentType&>(*layer.type);
+}
+
+// For LayerType::tensors: fails unless the layer has as many outputs as inputs. Such a layer has no tensors
+// yet.
+std::vector<TensorSpec> RequireEqualDims(const Layer& layer);
+
+}  // namespace senone

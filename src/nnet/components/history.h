@@ -1,0 +1,49 @@
+#pragma once
+
+#include "nnet/component.h"
+
+namespace senone {
+
+// A recurrent quantity over a batch, with one more time step where the sweep comes from, for its initial
+// value. So the values one step earlier are the same matrix, shifted.
+template <class T>
+class History {
+ public:
+  History(Device& device, int cols, bool reversed)
+      : device_(device), cols_(cols), reversed_(reversed), all_(device), carried_(device) {}
+
+  MatrixView<T> Rows() const {
+    return all_.View().Rows(reversed_ ? 0 : streams_, all_.View().rows - streams_);
+  }
+  MatrixView<T> PastRows() const {
+    return all_.View().Rows(reversed_ ? streams_ : 0, all_.View().rows - streams_);
+  }
+
+  void Resize(BatchShape shape) {
+    streams_ = shape.streams;
+    all_.Resize(shape.Rows() + streams_, cols_);
+  }
+
+  // Sets the initial value: what a stream ended with, if it goes on, and else zero.
+  void Start(const Pass& pass) {
+    const MatrixView<T> initial = all_.View().Rows(reversed_ ? pass.shape.Rows() : 0, streams_);
+    if (!Carries(pass)) return SetAll(device_, initial, 0);
+    device_.Apply(streams_, cols_, ResumeState<T>{pass.step, carried_.Resize(streams_, cols_), initial});
+  }
+
+  void Finish(const Pass& pass) {
+    if (Carries(pass))
+      device_.Aside([&] { Copy(device_, all_.View().Rows(pass.shape.Rows(), streams_), carried_.View()); });
+  }
+
+ private:
+  bool Carries(const Pass& pass) const { return pass.shape.continues && !reversed_; }
+
+  Device& device_;
+  int cols_;
+  bool reversed_;
+  int streams_ = 0;
+  CuMatrix<T> all_, carried_;
+};
+
+}  // namespace senone

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "cumatrix/device.h"
+#include "model/model.h"
+
+namespace senone {
+
+struct ScoreOptions {
+  bool apply_log = false;
+  std::vector<float> log_priors;  // Subtracted last, if there are any.
+};
+
+// Runs whole utterances through layers, several at a time. Each gives what it would give alone.
+class Forwarder {
+ public:
+  // Gets each utterance's outputs, in the order of Add. They have no gaps between rows, and last for the
+  // call.
+  using Receiver = std::function<void(MatrixView<const float> outputs)>;
+
+  static std::unique_ptr<Forwarder> Create(Device& device, Precision precision, int input_dim,
+                                           std::span<const Layer> layers, const ScoreOptions& options = {});
+  virtual ~Forwarder() = default;
+
+  // Queues an utterance that is `input_dim` wide or empty, and flushes once the queue makes a good batch.
+  virtual void Add(HostMatrix utterance, const Receiver& receive) = 0;
+  virtual void Flush(const Receiver& receive) = 0;
+};
+
+}  // namespace senone

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include "cumatrix/cu_math.h"
+#include "model/model.h"
+
+namespace senone {
+
+// What a model says about how one of its tensors is trained.
+struct UpdateRule {
+  float coefficient = 1;   // Multiplies the learning rate; 0 freezes the tensor.
+  bool penalized = false;  // Whether L1 and L2 apply.
+  float gradient_clip = 0;
+  float max_norm = 0;
+};
+
+// A tensor on the device: the float master, and a narrow copy if bfloat16 products read it.
+class Parameter {
+ public:
+  Parameter(Device& device, int layer, std::string name, UpdateRule rule, bool with_narrow_copy)
+      : device_(device),
+        layer_(layer),
+        name_(std::move(name)),
+        rule_(rule),
+        with_narrow_copy_(with_narrow_copy),
+        master_(device),
+        narrow_(device) {}
+
+  const UpdateRule& Rule() const { return rule_; }
+  bool IsTrained() const { return rule_.coefficient != 0; }
+  int LayerIndex() const { return layer_; }
+  const std::string& Name() const { return name_; }
+
+  MatrixView<float> Master() const { return master_.View(); }
+  MatrixView<Bf16> Narrow() const { return narrow_.View(); }
+  const float* Values() const { return Master().data; }  // Of a vector.
+
+  template <class T>
+  MatrixView<const T> As() const {
+    if constexpr (std::is_same_v<T, float>) {
+      return Master();
+    } else {
+      return Narrow();
+    }
+  }
+
+  void Load(const Layer& layer) {
+    master_.CopyFromHost(layer.tensors.at(name_));
+    if (with_narrow_copy_) Copy(device_, Master(), narrow_.Resize(Master().rows, Master().cols));
+  }
+  void Save(Layer& layer) const { layer.tensors[name_] = master_.ToHost(); }
+
+ private:
+  Device& device_;
+  int layer_;
+  std::string name_;
+  UpdateRule rule_;
+  bool with_narrow_copy_;
+  CuMatrix<float> master_;
+  CuMatrix<Bf16> narrow_;
+};
+
+using AnyTerms = std::variant<Terms<float>, Terms<Bf16>, Terms<Bf16, float>>;
+
+// Components say what a gradient is made of; whatever implements this decides where it lands. A call may
+// change the parameter, so a component first passes its derivative down. Calls for frozen parameters are
+// ignored.
+template <class T>
+class GradientSink {
+ public:
+  virtual ~GradientSink() = default;
+
+  // The gradient is dy' x.
+  virtual void Product(const Parameter& weights, MatrixView<const T> dy, MatrixView<const T> x) = 0;
+
+  // The gradient is the sum of the terms in each column.
+  virtual void ColumnSums(const Parameter& vector, const AnyTerms& terms) = 0;
+};
+
+}  // namespace senone

@@ -1,0 +1,55 @@
+// Cuts utterances into batches. Every frame goes into exactly one batch.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/random.h"
+#include "train/corpus.h"
+
+namespace senone {
+
+enum class Batching : std::uint8_t {
+  kFrames,     // Minibatches of single frames.
+  kChunks,     // A few time steps of parallel streams, which carry their state from one batch to the next.
+  kUtterances  // Whole utterances side by side.
+};
+
+struct BatchOptions {
+  Batching batching = Batching::kFrames;
+  bool shuffle = true;  // Frames within the buffer, or batches of utterances within a pool.
+  int minibatch_size = 256;
+  int randomizer_size = 32768;  // Frames in the buffer.
+  int num_streams = 4;
+  int chunk_steps = 20;
+  int max_batch_frames = 8000;  // For utterances, padding included. A longer utterance makes a batch alone.
+  bool few_shapes = false;  // Pad utterances a little further, so that a device can replay its recordings.
+};
+
+// A run of batches, handed to the device at once.
+struct Plan {
+  struct Batch {
+    BatchShape shape;
+    int num_frames;  // The rows that are not padding.
+    int last_step;   // The last time step, before the shape was rounded up.
+  };
+
+  std::vector<Batch> batches;
+  std::vector<FrameRef> rows;  // One batch after another.
+};
+
+class Batcher {
+ public:
+  // The frames of a plan stay on the device until the consumer has returned.
+  using Consumer = std::function<void(const Plan&)>;
+
+  static std::unique_ptr<Batcher> Create(const BatchOptions& options, Random random, Consumer consume);
+  virtual ~Batcher() = default;
+
+  virtual void Add(const Utterance& utterance) = 0;
+  virtual void Finish() = 0;
+};
+
+}  // namespace senone

@@ -1,0 +1,72 @@
+// Training data on the device. It is read a window at a time; a window lives as long as any of its
+// utterances.
+#pragma once
+
+#include <future>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "cumatrix/cu_matrix.h"
+#include "nnet/forwarder.h"
+#include "train/example_reader.h"
+
+namespace senone {
+
+// Some utterances: features and targets on the device, and on the host what batching needs to know.
+class Window {
+ public:
+  explicit Window(Device& device) : feature_memory_(device), target_memory_(device) {}
+
+  void Assign(Examples examples);
+
+  const Examples& OnHost() const { return host_; }  // Without the features.
+
+  FrameRef Frame(int index, Position position) const {
+    const std::span<const Target> targets = host_.targets.Frame(index);
+    return {features_ + std::ptrdiff_t{index} * host_.features.cols,
+            targets_ + (targets.data() - host_.targets.targets.data()), position,
+            static_cast<int>(targets.size()), host_.weights[index]};
+  }
+
+ private:
+  Examples host_;
+  DeviceMemory feature_memory_, target_memory_;
+  const float* features_ = nullptr;
+  const Target* targets_ = nullptr;
+};
+
+struct Utterance {
+  std::shared_ptr<const Window> window;
+  int first;  // Of the window's frames.
+  int frames;
+
+  FrameRef Frame(int t) const { return window->Frame(first + t, {t, frames - 1 - t}); }
+};
+
+// Reads utterances to the device, the next window on another thread while this one is used.
+class CorpusStream {
+ public:
+  // `preprocessing`, which may be empty, is applied to each utterance on the way.
+  CorpusStream(Device& device, const DataOptions& options, DataShape shape,
+               std::span<const Layer> preprocessing);
+
+  // The next window's utterances; none at the end.
+  std::vector<Utterance> Next();
+  std::vector<Utterance> All();
+
+  const UtteranceCounts& Counts() const { return reader_.Counts(); }  // At the end.
+
+ private:
+  void ReadAhead();
+  void Preprocess(Examples& examples);
+  std::shared_ptr<Window> UnusedWindow();
+
+  Device& device_;
+  ExampleReader reader_;
+  std::unique_ptr<Forwarder> preprocessor_;
+  std::vector<std::shared_ptr<Window>> windows_;
+  std::future<Examples> next_;
+};
+
+}  // namespace senone

@@ -1,0 +1,143 @@
+#include "train/example_reader.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "io/features.h"
+
+namespace senone {
+namespace {
+
+TableLookup<Posterior>::ReadValue TargetReader(TargetFormat format) {
+  return [format](ValueReader& reader) {
+    try {
+      if (format == TargetFormat::kAlignment) return reader.Alignment();
+      return format == TargetFormat::kPosterior ? reader.SparseTargets() : reader.DenseTargets();
+    } catch (const Error& error) {
+      constexpr std::array kNames = {"pdf ids (ali)", "posteriors (post)", "a matrix"};
+      Fail("{} (the targets were read as {})", error.what(), kNames.at(static_cast<int>(format)));
+    }
+  };
+}
+
+void CheckWeights(std::span<const float> weights) {
+  if (!AllFinite(weights) || std::ranges::min(weights) < 0) Fail("a weight is negative, NaN or infinite");
+}
+
+}  // namespace
+
+ExampleReader::ExampleReader(const DataOptions& options, DataShape shape)
+    : options_(options),
+      shape_(shape),
+      features_(options.features),
+      targets_(options.targets, TargetReader(options.target_format)) {
+  if (!options.frame_weights.empty()) frame_weights_.emplace(options.frame_weights, &ValueReader::Vector);
+  if (!options.utterance_weights.empty())
+    utterance_weights_.emplace(options.utterance_weights, &ValueReader::Float);
+}
+
+Examples ExampleReader::Read(int frames) {
+  Examples examples{{0, shape_.feature_dim, {}}, {}, {}, {}};
+  examples.features.values.reserve(static_cast<std::size_t>(frames + frames / 8) * shape_.feature_dim);
+  while (!finished_ && examples.features.rows < frames) {
+    if (features_.NextMatrix(utterance_)) {
+      if (first_key_.empty()) first_key_ = features_.Key();
+      Append(features_.Key(), examples);
+    } else {
+      Finish();
+    }
+  }
+  return examples;
+}
+
+void ExampleReader::Append(const std::string& key, Examples& examples) {
+  const auto skip = [&](int& count, const std::string& reason) {
+    Warn("{}: skipped, {}", features_.Where(key), reason);
+    ++count;
+  };
+  const Posterior* targets = targets_.Find(key);
+  if (targets == nullptr) return skip(counts_.without_targets, "missing targets");
+  const std::vector<float>* weights = frame_weights_ ? frame_weights_->Find(key) : nullptr;
+  if (frame_weights_ && weights == nullptr) return skip(counts_.with_other_errors, "missing frame weights");
+  const float* scale = utterance_weights_ ? utterance_weights_->Find(key) : nullptr;
+  if (utterance_weights_ && scale == nullptr)
+    return skip(counts_.with_other_errors, "missing utterance weight");
+  WithContext(features_.Where(key), [&] { CheckFeatures(utterance_, shape_.feature_dim); });
+
+  const int num_weights = weights != nullptr ? static_cast<int>(weights->size()) : utterance_.rows;
+  const auto [frames, longest] = std::minmax({utterance_.rows, targets->NumFrames(), num_weights});
+  if (longest - frames >= std::max(options_.length_tolerance, 1)) {
+    return skip(counts_.with_other_errors,
+                fmt::format("length mismatch: {} frames, {} targets{}", utterance_.rows, targets->NumFrames(),
+                            weights != nullptr ? fmt::format(", {} weights", num_weights) : ""));
+  }
+  if (frames == 0) return skip(counts_.with_other_errors, "it has no frames");
+  if (options_.longest_utterance > 0 && frames > options_.longest_utterance) {
+    return skip(counts_.with_other_errors, fmt::format("its {} frames are more than --max-frames", frames));
+  }
+
+  if (weights != nullptr) WithContext(frame_weights_->Where(key), [&] { CheckWeights(*weights); });
+  if (scale != nullptr) WithContext(utterance_weights_->Where(key), [&] { CheckWeights({scale, 1}); });
+  WithContext(targets_.Where(key), [&] {
+    for (int t = 0; t < frames; ++t) AppendTargets(targets->Frame(t), examples.targets);
+  });
+  for (int t = 0; t < frames; ++t) {
+    examples.weights.push_back((weights != nullptr ? (*weights)[t] : 1) * (scale != nullptr ? *scale : 1));
+  }
+  std::vector<float>& values = examples.features.values;
+  values.insert(values.end(), utterance_.values.begin(),
+                utterance_.values.begin() + std::ptrdiff_t{frames} * utterance_.cols);
+  examples.features.rows += frames;
+  examples.lengths.push_back(frames);
+  ++counts_.used;
+}
+
+// Leaves the frame's targets as the losses want them: sorted, each id once, and for xent without zeros.
+void ExampleReader::AppendTargets(std::span<const Target> frame, Posterior& to) const {
+  const bool xent = shape_.objective == Objective::kXent;
+  if (options_.target_format == TargetFormat::kMatrix && std::ssize(frame) != shape_.num_outputs) {
+    Fail("the targets have dimension {}, but the model gives {}", frame.size(), shape_.num_outputs);
+  }
+  std::vector<Target>& all = to.targets;
+  const std::ptrdiff_t first = std::ssize(all);
+  for (const Target& target : frame) {
+    if (target.id < 0 || target.id >= shape_.num_outputs) {
+      Fail("the label {} is out of range: the model has {} outputs, numbered from 0{}", target.id,
+           shape_.num_outputs, target.id < 0 ? "" : " (transition-ids need ali-to-pdf)");
+    }
+    if (!std::isfinite(target.mass) || (xent && target.mass < 0))
+      Fail("the label {} has the mass {}", target.id, target.mass);
+    if (!xent || target.mass > 0) all.push_back(target);
+  }
+  if (std::ssize(all) - first > 1) {
+    std::ranges::stable_sort(all.begin() + first, all.end(), {}, &Target::id);
+    auto kept = all.begin() + first;
+    for (auto next = kept + 1; next != all.end(); ++next) {
+      if (next->id == kept->id) {
+        kept->mass += next->mass;
+      } else {
+        *++kept = *next;
+      }
+    }
+    all.erase(kept + 1, all.end());
+  }
+  to.EndFrame();
+}
+
+void ExampleReader::Finish() {
+  finished_ = true;
+  features_.Finish();
+  targets_.Finish();
+  if (frame_weights_) frame_weights_->Finish();
+  if (utterance_weights_) utterance_weights_->Finish();
+  if (first_key_.empty()) Fail("{} holds no utterances", features_.Name());
+  if (counts_.used == 0) {
+    Fail(
+        "none of the utterances in {} (the first is {}) can be used: {} have no targets in {}, {} have other "
+        "faults",
+        features_.Name(), first_key_, counts_.without_targets, targets_.Name(), counts_.with_other_errors);
+  }
+}
+
+}  // namespace senone

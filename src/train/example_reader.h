@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/host_matrix.h"
+#include "io/posterior.h"
+#include "io/table_lookup.h"
+#include "io/table_reader.h"
+#include "nnet/loss.h"
+
+namespace senone {
+
+enum class TargetFormat : std::uint8_t { kAlignment, kPosterior, kMatrix };
+
+struct DataOptions {
+  std::string features;
+  std::string targets;
+  TargetFormat target_format = TargetFormat::kPosterior;
+  std::string frame_weights;
+  std::string utterance_weights;
+  int length_tolerance = 5;   // Lengths that differ by less are cut to the shortest.
+  int longest_utterance = 0;  // Longer ones are skipped; 0 for no limit.
+};
+
+// What the model expects of the data.
+struct DataShape {
+  int feature_dim;
+  int num_outputs;
+  Objective objective;
+};
+
+struct UtteranceCounts {
+  int used = 0;
+  int without_targets = 0;
+  int with_other_errors = 0;
+};
+
+// Utterances one after another, with a weight and targets for each frame.
+struct Examples {
+  HostMatrix features;
+  Posterior targets;
+  std::vector<float> weights;
+  std::vector<int> lengths;
+};
+
+// Joins features with their targets and weights, and checks them. What is missing or of another length is
+// skipped with a warning; what is wrong is an Error that names the file and the utterance.
+class ExampleReader {
+ public:
+  ExampleReader(const DataOptions& options, DataShape shape);
+
+  // Whole utterances, until there are at least that many frames. None at the end, by which time every table
+  // has been checked to its end.
+  Examples Read(int frames);
+
+  const UtteranceCounts& Counts() const { return counts_; }
+
+ private:
+  void Append(const std::string& key, Examples& examples);
+  void AppendTargets(std::span<const Target> frame, Posterior& to) const;
+  void Finish();
+
+  DataOptions options_;
+  DataShape shape_;
+  TableReader features_;
+  TableLookup<Posterior> targets_;
+  std::optional<TableLookup<std::vector<float>>> frame_weights_;
+  std::optional<TableLookup<float>> utterance_weights_;
+  HostMatrix utterance_;
+  UtteranceCounts counts_;
+  std::string first_key_;
+  bool finished_ = false;
+};
+
+}  // namespace senone

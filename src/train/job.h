@@ -1,0 +1,44 @@
+// What every trainer program starts from.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "model/model.h"
+#include "train/batcher.h"
+#include "train/corpus.h"
+#include "train/trainer.h"
+
+namespace senone {
+
+// A model and its feature transform, checked against each other, on a device.
+class Job {
+ public:
+  // The transform may be empty.
+  Job(Device& device, Model transform, Model model, const TrainerOptions& options);
+
+  Device& GetDevice() const { return device_; }
+  const Model& Transform() const { return transform_; }
+  Model& GetModel() { return model_; }
+  const DataShape& Shape() const { return shape_; }
+  Trainer& GetTrainer() const { return *trainer_; }
+
+  CorpusStream OpenCorpus(const DataOptions& data) const;
+
+  // Fails if that batching would train the model wrongly, and fits the rest to the device.
+  BatchOptions Checked(BatchOptions batching) const;
+
+  // Fetches the trained parameters into the model. Returns false if any is NaN or infinite.
+  bool FetchModel();
+
+ private:
+  Device& device_;
+  Model transform_;
+  Model model_;
+  DataShape shape_;
+  std::span<const Layer> preprocessing_;  // The part of the transform that the input stage cannot do.
+  std::unique_ptr<Trainer> trainer_;
+};
+
+}  // namespace senone
