@@ -1,0 +1,298 @@
+// The products of training, each with the epilogues that it may have, up to the sizes of real networks.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "cumatrix/cu_math.h"
+#include "support/device_fixture.h"
+#include "support/guarded_matrix.h"
+#include "support/matrices.h"
+#include "support/reference.h"
+
+namespace senone {
+namespace {
+
+// Of sums near 1. One missing term of 10,000 is 30 times as much.
+constexpr double kSumError = 3e-4;
+
+struct Shape {
+  int rows, cols, inner;
+  Layout layout = Layout::kAligned;
+
+  bool IsLarge() const { return double{1} * rows * cols * inner > 3e7; }
+  std::string Name() const {
+    return fmt::format("{} x {} x {}, layout {}", rows, cols, inner, static_cast<int>(layout));
+  }
+};
+
+const std::vector<Shape> kSmallShapes = {{1, 1, 1},
+                                         {7, 13, 5},
+                                         {65, 129, 63},
+                                         {1, 70, 200},
+                                         {70, 1, 200},
+                                         {64, 64, 64},
+                                         {128, 128, 128},
+                                         {127, 255, 65},
+                                         {130, 66, 1},
+                                         {200, 40, 520},
+                                         {33, 50, 4099},
+                                         {7, 13, 5, Layout::kOddStride},
+                                         {65, 129, 63, Layout::kOffset},
+                                         {64, 64, 64, Layout::kOffset},
+                                         {64, 72, 136, Layout::kOddStride}};
+
+// Frames x outputs x inputs, or for the backward pass frames x inputs x outputs.
+const std::vector<Shape> kLayerShapes = {{256, 1024, 440},  {256, 1943, 1024},  {256, 1024, 1943},
+                                         {200, 2560, 400},  {200, 400, 2560},   {256, 1024, 8876},
+                                         {251, 8876, 1021}, {1024, 2048, 2048}, {5000, 1280, 400}};
+
+// Outputs x inputs x frames.
+const std::vector<Shape> kWeightShapes = {{1024, 440, 256},   {1943, 1024, 256}, {2560, 400, 200},
+                                          {2048, 2048, 1024}, {8876, 300, 251},  {1280, 400, 5000},
+                                          {200, 320, 5000},   {1280, 43, 5000}};
+
+// Random vectors, each one of a few dozen. So a few thousand float64 sums give every element of a large
+// product.
+struct RepeatedVectors {
+  RepeatedVectors(Random& random, int count, int length, float limit)
+      : distinct(RandomNarrowMatrix(random, std::min(count, 47), length, limit)), choices(count) {
+    for (int i = 0; i < count; ++i)
+      choices[i] = i < distinct.rows ? i : RandomInt(random, 0, distinct.rows - 1);
+  }
+
+  HostMatrix Stored(bool as_rows) const {
+    const int count = static_cast<int>(choices.size());
+    if (as_rows) return Tabulate(count, distinct.cols, [&](int i, int k) { return distinct(choices[i], k); });
+    return Tabulate(distinct.cols, count, [&](int k, int i) { return distinct(choices[i], k); });
+  }
+
+  HostMatrix distinct;
+  std::vector<int> choices;
+};
+
+enum class Role : std::uint8_t {
+  kForward,   // x W'
+  kBackward,  // dy W
+  kGradient   // dy' x
+};
+
+// The two factors of a product on a device, and its sums, which are near 1.
+template <class T>
+class Factors {
+ public:
+  Factors(Device& device, Random& random, Shape shape, Role role)
+      : device_(device),
+        role_(role),
+        rows_(random, shape.rows, shape.inner, 1),
+        cols_(random, shape.cols, shape.inner, 3 / std::sqrt(static_cast<float>(shape.inner))),
+        a_(GuardedMatrix<T>::Input(device, rows_.Stored(role != Role::kGradient), shape.layout)),
+        b_(GuardedMatrix<T>::Input(device, cols_.Stored(role == Role::kForward), shape.layout)),
+        sums_(Tabulate64(rows_.distinct.rows, cols_.distinct.rows, [&](int i, int j) {
+          double sum = 0;
+          for (int k = 0; k < shape.inner; ++k) sum += double{rows_.distinct(i, k)} * cols_.distinct(j, k);
+          return sum;
+        })) {}
+
+  template <class Epilogue>
+  void MultiplyInto(const Epilogue& epilogue) const {
+    Gemm<T>(device_, {a_.View(), role_ == Role::kGradient}, {b_.View(), role_ == Role::kForward}, epilogue);
+  }
+
+  double Sum(int r, int c) const { return sums_(rows_.choices[r], cols_.choices[c]); }
+
+ private:
+  Device& device_;
+  Role role_;
+  RepeatedVectors rows_, cols_;
+  GuardedMatrix<T> a_, b_;
+  Matrix64 sums_;
+};
+
+class Epilogues : public DeviceTest {
+ protected:
+  // The large shapes are there for the GPU's tilings of bfloat16 products.
+  template <class T>
+  std::vector<Shape> Shapes(const std::vector<Shape>& large) const {
+    std::vector<Shape> shapes = kSmallShapes;
+    if (device().IsGpu() && std::is_same_v<T, Bf16>) shapes.insert(shapes.end(), large.begin(), large.end());
+    return shapes;
+  }
+
+  // All of them for a small shape; large shapes take turns.
+  std::vector<Activation> Activations(Shape shape) {
+    const std::vector all = {Activation::kSigmoid, Activation::kTanh, Activation::kRelu,
+                             Activation::kIdentity};
+    return shape.IsLarge() ? std::vector{all[turn_++ % all.size()]} : all;
+  }
+
+  template <class T>
+  GuardedMatrix<T> Unset(Shape shape) {
+    return GuardedMatrix<T>::Output(device(), Filled(shape.rows, shape.cols, NAN), shape.layout);
+  }
+
+  template <class T>
+  void CheckForward() {
+    for (const Shape shape : Shapes<T>(kLayerShapes)) {
+      SCOPED_TRACE(shape.Name());
+      const Factors<T> factors(device(), random_, shape, Role::kForward);
+      const HostMatrix bias = RandomMatrix(random_, 1, shape.cols);
+      const auto biases = GuardedMatrix<float>::Input(device(), bias, shape.layout);
+      for (const Activation f : Activations(shape)) {
+        const auto out = Unset<T>(shape);
+        factors.MultiplyInto(Store<T>{.out = out.View(), .bias = biases.View().data, .activation = f});
+        const auto expected = [&](int r, int c) {
+          return reference::Activate(f, factors.Sum(r, c) + bias(0, c));
+        };
+        EXPECT_TRUE(IsNear(out.Read(), expected, StoredAs<T>(kSumError)))
+            << "activation " << static_cast<int>(f);
+      }
+      const auto sums = Unset<float>(shape);
+      factors.MultiplyInto(Store<float>{sums.View()});
+      EXPECT_TRUE(
+          IsNear(sums.Read(), [&](int r, int c) { return factors.Sum(r, c); }, StoredAs<float>(kSumError)));
+    }
+  }
+
+  template <class T>
+  void CheckBackward() {
+    for (const Shape shape : Shapes<T>(kLayerShapes)) {
+      SCOPED_TRACE(shape.Name());
+      const Factors<T> factors(device(), random_, shape, Role::kBackward);
+      const HostMatrix y = RandomNarrowMatrix(random_, shape.rows, shape.cols);
+      const auto outputs = GuardedMatrix<T>::Input(device(), y, shape.layout);
+      for (const Activation f : Activations(shape)) {
+        const auto out = Unset<T>(shape);
+        factors.MultiplyInto(StoreThroughSlope<T>{out.View(), outputs.View(), f});
+        const auto expected = [&](int r, int c) { return factors.Sum(r, c) * reference::Slope(f, y(r, c)); };
+        EXPECT_TRUE(IsNear(out.Read(), expected, StoredAs<T>(kSumError))) << "slope " << static_cast<int>(f);
+      }
+      const auto plain = Unset<T>(shape), added = GuardedMatrix<T>::Output(device(), y, shape.layout);
+      factors.MultiplyInto(Store<T>{plain.View()});
+      EXPECT_TRUE(
+          IsNear(plain.Read(), [&](int r, int c) { return factors.Sum(r, c); }, StoredAs<T>(kSumError)));
+      factors.MultiplyInto(Store<T>{.out = added.View(), .addend = added.View()});
+      EXPECT_TRUE(IsNear(
+          added.Read(), [&](int r, int c) { return factors.Sum(r, c) + y(r, c); }, StoredAs<T>(kSumError)));
+    }
+  }
+
+  template <class T, class Out>
+  void CheckEveryOptionOfStore(Role role) {
+    for (const Shape shape : kSmallShapes) {
+      SCOPED_TRACE(fmt::format("{}, role {}", shape.Name(), static_cast<int>(role)));
+      const Factors<T> factors(device(), random_, shape, role);
+      const HostMatrix addend = RandomNarrowMatrix(random_, shape.rows, shape.cols),
+                       bias = RandomMatrix(random_, 1, shape.cols);
+      const auto addends = GuardedMatrix<Out>::Input(device(), addend, shape.layout), out = Unset<Out>(shape);
+      const auto biases = GuardedMatrix<float>::Input(device(), bias, shape.layout);
+      const auto linear = [&](int r, int c) { return 0.5 * factors.Sum(r, c) - 2 * addend(r, c); };
+      factors.MultiplyInto(Store<Out>{out.View(), 0.5F, addends.View(), -2});
+      EXPECT_TRUE(IsNear(out.Read(), linear, StoredAs<Out>(kSumError)));
+      factors.MultiplyInto(
+          Store<Out>{out.View(), 0.5F, addends.View(), -2, biases.View().data, Activation::kTanh});
+      EXPECT_TRUE(IsNear(
+          out.Read(), [&](int r, int c) { return std::tanh(linear(r, c) + bias(0, c)); },
+          StoredAs<Out>(kSumError)));
+    }
+  }
+
+  template <class T>
+  void CheckUpdates() {
+    constexpr double kRate = 0.25, kFrames = 100;
+    const std::vector<reference::SgdRule> rules = {
+        {kRate, kFrames},
+        {kRate, kFrames, /*momentum=*/0.5, /*clip=*/1.5, /*l1=*/2e-3, /*l2=*/1e-3},
+        {.rate = kRate, .frames = kFrames, .momentum = 0.9},
+        {.rate = kRate, .frames = kFrames, .clip = 0.5},
+        {.rate = kRate, .frames = kFrames, .l1 = 2e-3},
+        {.rate = kRate, .frames = kFrames, .l2 = 1e-3}};
+    for (const Shape shape : Shapes<T>(kWeightShapes)) {
+      const Factors<T> factors(device(), random_, shape, Role::kGradient);
+      for (int i = 0; i < (shape.IsLarge() ? 2 : std::ssize(rules)); ++i) {
+        SCOPED_TRACE(fmt::format("{}, rule {}", shape.Name(), i));
+        CheckUpdate(factors, shape, rules[i]);
+      }
+    }
+  }
+
+ private:
+  template <class T>
+  void CheckUpdate(const Factors<T>& factors, Shape shape, const reference::SgdRule& rule) {
+    constexpr bool kNarrow = std::is_same_v<T, Bf16>;
+    constexpr float kCoefficient = 0.5F;
+    HostMatrix old_w = RandomMatrix(random_, shape.rows, shape.cols);
+    old_w(shape.rows / 2, 0) = 0;  // L1 leaves zeros alone.
+    const HostMatrix old_v = RandomMatrix(random_, shape.rows, shape.cols);
+    const auto weights = GuardedMatrix<float>::Output(device(), old_w, shape.layout);
+    const auto velocity = GuardedMatrix<float>::Output(device(), old_v, shape.layout);
+    const auto narrow = Unset<Bf16>(shape);
+    DeviceMemory step(device());
+    const StepValues values{.learn_rate = static_cast<float>(rule.rate) / kCoefficient,
+                            .num_frames = static_cast<int>(rule.frames)};
+    factors.MultiplyInto(SgdStep{.weights = weights.View(),
+                                 .narrow = kNarrow ? narrow.View() : MatrixView<Bf16>{},
+                                 .velocity = rule.momentum > 0 ? velocity.View() : MatrixView<float>{},
+                                 .step = step.Upload(std::vector{values}),
+                                 .coefficient = kCoefficient,
+                                 .momentum = static_cast<float>(rule.momentum),
+                                 .clip = static_cast<float>(rule.clip),
+                                 .l1 = static_cast<float>(rule.l1),
+                                 .l2 = static_cast<float>(rule.l2)});
+
+    const HostMatrix w = weights.Read(), v = velocity.Read();
+    Matrix64 expected_w = old_w, expected_v = old_v;
+    for (int r = 0; r < shape.rows; ++r) {
+      for (int c = 0; c < shape.cols; ++c) {
+        rule.Update(factors.Sum(r, c), expected_w(r, c), expected_v(r, c));
+        // Where L1 all but takes a weight to zero, rounding decides whether the velocity is cleared.
+        const bool on_the_edge = (w(r, c) == 0) != (expected_w(r, c) == 0);
+        if (on_the_edge) expected_v(r, c) = v(r, c);
+      }
+    }
+    EXPECT_TRUE(IsNear(w, std::cref(expected_w), StoredAs<float>(kSumError * rule.rate))) << "weights";
+    if (rule.momentum > 0) {
+      EXPECT_TRUE(IsNear(v, std::cref(expected_v), StoredAs<float>(kSumError))) << "velocity";
+    }
+    if (kNarrow) {
+      EXPECT_TRUE(IsNear(narrow.Read(), [&](int r, int c) { return float{Bf16(w(r, c))}; }, {}))
+          << "narrow copy";
+    }
+  }
+
+  int turn_ = 0;
+};
+
+TEST_P(Epilogues, ForwardInFloat) { CheckForward<float>(); }
+TEST_P(Epilogues, ForwardInBf16) { CheckForward<Bf16>(); }
+TEST_P(Epilogues, BackwardInFloat) { CheckBackward<float>(); }
+TEST_P(Epilogues, BackwardInBf16) { CheckBackward<Bf16>(); }
+TEST_P(Epilogues, UpdateInFloat) { CheckUpdates<float>(); }
+TEST_P(Epilogues, UpdateInBf16) { CheckUpdates<Bf16>(); }
+
+TEST_P(Epilogues, EveryOptionOfStore) {
+  for (const Role role : {Role::kForward, Role::kBackward, Role::kGradient}) {
+    CheckEveryOptionOfStore<float, float>(role);
+    CheckEveryOptionOfStore<Bf16, float>(role);
+    CheckEveryOptionOfStore<Bf16, Bf16>(role);
+  }
+}
+
+// A long inner dimension may be split, but the parts must be added in a fixed order.
+TEST_P(Epilogues, LongSumsGiveTheSameBytesEachTime) {
+  for (const Role role : {Role::kForward, Role::kBackward, Role::kGradient}) {
+    const Shape shape{130, 200, 5000};
+    const Factors<Bf16> factors(device(), random_, shape, role);
+    const auto first = Unset<float>(shape), second = Unset<float>(shape);
+    factors.MultiplyInto(Store<float>{first.View()});
+    factors.MultiplyInto(Store<float>{second.View()});
+    EXPECT_TRUE(SameBytes(first.Read(), second.Read())) << "role " << static_cast<int>(role);
+  }
+}
+
+INSTANTIATE_ON_EACH_DEVICE(Epilogues);
+
+}  // namespace
+}  // namespace senone
