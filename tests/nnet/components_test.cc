@@ -1,0 +1,210 @@
+// Each component's forward pass against float64, and its gradients against finite differences of that.
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "nnet/registry.h"
+#include "support/batches.h"
+#include "support/device_fixture.h"
+#include "support/network_runner.h"
+#include "support/random_model.h"
+
+namespace senone {
+namespace {
+
+using Sketches = std::vector<LayerSketch>;
+
+constexpr int kInputs = 5;
+
+// Without the clip that makes the backward pass something other than the gradient.
+LayerSketch Projected(std::string type, int outputs, float cells) {
+  return {std::move(type), outputs, {{"CellDim", cells}, {"DiffClip", 0}}};
+}
+
+const std::vector<Sketches> kNetworks = {
+    {{"AffineTransform", 7}},
+    {{"LinearTransform", 3}},
+    {{"Sigmoid"}},
+    {{"Tanh"}},
+    {{"Relu"}},
+    {{"ParametricRelu", 0, {{"AlphaLearnRateCoef", 1}, {"BetaLearnRateCoef", 1}}}},
+    {{"Softmax"}},
+    {{"HiddenSoftmax"}},
+    {{"Dropout", 0, {{"DropoutRate", 0}}}},
+    {{"AddShift"}},
+    {{"Rescale"}},
+    {{.type = "Splice", .indices = {-2, -1, 0, 1, 2}}},
+    {{.type = "Splice", .indices = {9, 1, 1, -3, -9}}},
+    {{"CuRecurrent", 6}},
+    {{"RecurrentComponent", 6}},
+    {{"Lstm", 3}},
+    {Projected("LstmProjected", 3, 4)},
+    {Projected("BlstmProjected", 6, 4)},
+    {Projected("BlstmProjected", 16, 2)},
+    // Activations that products absorb both ways, one way or not at all. Relu comes early, before rounding
+    // could move a value across its kink.
+    {{"AffineTransform", 6},
+     {"Relu"},
+     {"AffineTransform", 4},
+     {"Tanh"},
+     {"LinearTransform", 7},
+     {"Sigmoid"},
+     {"AffineTransform", 3}},
+    {{"AffineTransform", 6}, {"Tanh"}, {"Relu"}, {"Sigmoid"}, {"AffineTransform", 4}, {"Sigmoid"}},
+    // Softmax in the middle, and layers in each other's company.
+    {{"AffineTransform", 6}, {"Softmax"}, {"AffineTransform", 4}, {"Softmax"}},
+    {{"Lstm", 3},
+     {.type = "Splice", .indices = {-1, 2}},
+     Projected("BlstmProjected", 4, 3),
+     {"Tanh"},
+     {"AffineTransform", 2}},
+    {Projected("LstmProjected", 3, 4), Projected("LstmProjected", 2, 3), {"CuRecurrent", 3}}};
+
+// With zeros in the padding.
+Matrix64 ExpectedOutputs(const reference::Network& network, const BatchRows& batch, const Matrix64& x) {
+  Matrix64 y(x.rows, network.layers.back().output_dim);
+  for (const std::vector<int>& rows : batch.Utterances()) {
+    const Matrix64 alone = network.Forward(PickRows(x, rows));
+    for (int t = 0; t < alone.rows; ++t) {
+      for (int c = 0; c < alone.cols; ++c) y(rows[t], c) = alone(t, c);
+    }
+  }
+  return y;
+}
+
+// The loss is the sum of the outputs times random factors, which are then its derivative.
+HostMatrix RandomDerivative(Random& random, const BatchRows& batch, int cols) {
+  const HostMatrix values = RandomNarrowMatrix(random, batch.shape.Rows(), cols);
+  return Tabulate(values.rows, cols,
+                  [&](int r, int c) { return batch.rows[r].position.IsFrame() ? values(r, c) : 0; });
+}
+
+double SumOfProducts(const Matrix64& a, const HostMatrix& b) {
+  double sum = 0;
+  for (std::size_t i = 0; i < a.values.size(); ++i) sum += a.values[i] * b.values[i];
+  return sum;
+}
+
+HostMatrix Identity(int size) {
+  return Tabulate(size, size, [](int r, int c) { return r == c ? 1 : 0; });
+}
+
+class ComponentPasses : public DeviceTest {
+ protected:
+  template <class T>
+  void CheckForward(const Model& model, double limit) {
+    // One network for all shapes, so that each batch finds the last one's values in its memory.
+    NetworkRunner<T> runner(device(), model.layers);
+    for (const BatchShape shape : {BatchShape{7, 3}, {4, 70}, {1, 9}, {13, 1}}) {
+      const BatchRows batch = BatchRows::Ragged(shape, random_);
+      const HostMatrix x = RandomNarrowMatrix(random_, shape.Rows(), kInputs, 2);
+      const HostMatrix y = runner.Propagate(BatchOnDevice(device(), batch).Scoring(), x);
+      const Matrix64 expected = ExpectedOutputs(reference::Network(model.layers), batch, x);
+      EXPECT_TRUE(IsNearInNorm(PickRows(y, batch.Frames()), PickRows(expected, batch.Frames()), limit))
+          << shape.steps << " steps of " << shape.streams << " streams";
+    }
+  }
+
+  template <class T>
+  reference::Tensors Gradients(const Model& model, const BatchRows& batch, const HostMatrix& x,
+                               const HostMatrix& dy) {
+    const BatchOnDevice on_device(device(), batch);
+    NetworkRunner<T> runner(device(), model.layers);
+    runner.Propagate(on_device.Training(), x);
+    return runner.Gradients(on_device.Training(), dy);
+  }
+};
+
+void ExpectNear(const reference::Tensors& actual, const reference::Tensors& expected, double limit) {
+  ASSERT_EQ(actual.size(), expected.size());
+  for (const auto& [key, gradient] : expected)
+    EXPECT_TRUE(IsNearInNorm(actual.at(key), gradient, limit)) << key.second << " of layer " << key.first;
+}
+
+TEST(ComponentTable, HoldsEveryType) {
+  std::set<std::string> tested;
+  for (const Sketches& sketches : kNetworks) tested.insert(sketches[0].type);
+  for (const LayerType* type : Components().types) EXPECT_THAT(tested, testing::Contains(type->name));
+}
+
+TEST_P(ComponentPasses, Forward) {
+  for (const Sketches& sketches : kNetworks) {
+    const Model model = RandomModel(random_, kInputs, sketches);
+    SCOPED_TRACE(TypeNames(model));
+    CheckForward<float>(model, 1e-5);
+    CheckForward<Bf16>(model, 0.02);
+  }
+}
+
+// The network's input is the identity matrix. So the first layer's weights are the inputs of those under
+// test, one for each row and column, and their gradient is the derivative that is passed down.
+TEST_P(ComponentPasses, GradientsOfParametersAndInputs) {
+  const BatchRows batch = BatchRows::Ragged({6, 4}, random_);
+  const HostMatrix x = Identity(batch.shape.Rows());
+  for (Sketches sketches : kNetworks) {
+    sketches.insert(sketches.begin(),
+                    {{"LinearTransform", kInputs}, {"AddShift"}});  // The second stops fusion.
+    Model model = RandomModel(random_, x.cols, sketches);
+    model.layers[0].tensors["linearity"] = RandomNarrowMatrix(random_, kInputs, x.cols);
+    model.layers[1].tensors["shift"] = HostMatrix::Zeros(1, kInputs);
+    SCOPED_TRACE(TypeNames(model));
+    const HostMatrix dy = RandomDerivative(random_, batch, model.OutputDim());
+    reference::Network exact(model.layers);
+    const reference::Tensors expected =
+        exact.Gradients([&] { return SumOfProducts(ExpectedOutputs(exact, batch, x), dy); });
+    ExpectNear(Gradients<float>(model, batch, x, dy), expected, 3e-5);
+    ExpectNear(Gradients<Bf16>(model, batch, x, dy), expected, 0.08);
+  }
+}
+
+TEST_P(ComponentPasses, DerivativesPassThroughFrozenLayers) {
+  const LayerSketch frozen{"AffineTransform", 4, {{"LearnRateCoef", 0}, {"BiasLearnRateCoef", 0}}};
+  const Model model =
+      RandomModel(random_, kInputs, {frozen, {"Tanh"}, {"LinearTransform", 3}, {"Sigmoid"}, frozen});
+  const BatchRows batch = BatchRows::Full({1, 9});
+  const HostMatrix x = RandomMatrix(random_, 9, kInputs),
+                   dy = RandomDerivative(random_, batch, model.OutputDim());
+  reference::Network exact(model.layers);
+  reference::Tensors expected = exact.Gradients([&] { return SumOfProducts(exact.Forward(x), dy); });
+  std::erase_if(expected, [](const auto& entry) { return entry.first.first != 2; });
+  ExpectNear(Gradients<float>(model, batch, x, dy), expected, 3e-5);
+}
+
+TEST_P(ComponentPasses, DropoutDropsItsShareByTheStepsKey) {
+  const Model model = RandomModel(random_, 200, {{"Dropout", 0, {{"DropoutRate", 0.75F}}}});
+  const BatchRows batch = BatchRows::Full({1, 100});
+  const HostMatrix ones = Filled(100, 200, 1);
+  NetworkRunner<Bf16> runner(device(), model.layers);
+  const auto outputs = [&](std::uint32_t key) {
+    return runner.Propagate(BatchOnDevice(device(), batch, key).Training(), ones);
+  };
+
+  const HostMatrix y = outputs(1);
+  EXPECT_THAT(y.values, testing::Each(testing::AnyOf(0, 4)));
+  EXPECT_NEAR(std::ranges::count(y.values, 0) / 20000.0, 0.75, 0.015);
+  EXPECT_NE(y.Block(0, 1, 0, 200), y.Block(1, 1, 0, 200));
+  EXPECT_EQ(outputs(1), y);
+  EXPECT_NEAR(SumOfProducts(y, outputs(2)) / 20000, 1, 0.1);  // As independent masks give.
+  EXPECT_EQ(runner.Propagate(BatchOnDevice(device(), batch).Scoring(), ones), ones);
+}
+
+TEST_P(ComponentPasses, DropoutLayersHaveTheirOwnMasksAndUseThemBothWays) {
+  constexpr int kSize = 64;
+  Model model = RandomModel(random_, kSize, {{"LinearTransform"}, {"Dropout"}, {"Dropout"}});
+  model.layers[0].tensors["linearity"] = Filled(kSize, kSize, 1);
+  const BatchOnDevice batch(device(), BatchRows::Full({1, kSize}), 7);
+  NetworkRunner<float> runner(device(), model.layers);
+  const HostMatrix mask = runner.Propagate(batch.Training(), Identity(kSize)),
+                   dy = RandomMatrix(random_, kSize, kSize);
+  EXPECT_NEAR(std::ranges::count(mask.values, 0) / double{kSize * kSize}, 0.75, 0.03);
+  const Matrix64 expected = Tabulate64(kSize, kSize, [&](int c, int r) { return mask(r, c) * dy(r, c); });
+  EXPECT_TRUE(IsNearInNorm(runner.Gradients(batch.Training(), dy).at({0, "linearity"}), expected, 1e-6));
+}
+
+INSTANTIATE_ON_EACH_DEVICE(ComponentPasses);
+
+}  // namespace
+}  // namespace senone

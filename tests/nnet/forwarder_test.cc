@@ -1,0 +1,114 @@
+#include "nnet/forwarder.h"
+
+#include <cmath>
+#include <vector>
+
+#include "support/device_fixture.h"
+#include "support/random_model.h"
+#include "support/reference.h"
+
+namespace senone {
+namespace {
+
+constexpr int kFeatures = 4;
+const LayerSketch kSplice{.type = "Splice", .indices = {-2, 0, 3}};
+
+class Forwarders : public DeviceTest {
+ protected:
+  std::vector<HostMatrix> RandomUtterances(const std::vector<int>& lengths) {
+    std::vector<HostMatrix> utterances;
+    for (const int frames : lengths)
+      utterances.push_back(RandomMatrix(random_, frames, frames > 0 ? kFeatures : 0));
+    return utterances;
+  }
+
+  static std::vector<HostMatrix> Forward(Forwarder& forwarder, const std::vector<HostMatrix>& utterances) {
+    std::vector<HostMatrix> outputs;
+    const auto receive = [&](MatrixView<const float> y) {
+      outputs.push_back({y.rows, y.cols, {y.data, y.data + y.rows * y.cols}});
+    };
+    for (const HostMatrix& utterance : utterances) forwarder.Add(utterance, receive);
+    forwarder.Flush(receive);
+    return outputs;
+  }
+
+  void ExpectEachAsAlone(Forwarder& forwarder, const Model& model, const std::vector<int>& lengths,
+                         double limit) {
+    const std::vector<HostMatrix> utterances = RandomUtterances(lengths),
+                                  outputs = Forward(forwarder, utterances);
+    const reference::Network alone(model.layers);
+    ASSERT_EQ(outputs.size(), utterances.size());
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      ASSERT_EQ(outputs[i].rows, lengths[i]) << "utterance " << i;
+      if (lengths[i] == 0) continue;
+      ASSERT_TRUE(IsNearInNorm(outputs[i], alone.Forward(utterances[i]), limit)) << "utterance " << i;
+    }
+  }
+};
+
+TEST_P(Forwarders, GiveEachUtteranceWhatItGivesAlone) {
+  for (const std::vector<LayerSketch>& sketches : std::vector<std::vector<LayerSketch>>{
+           {},
+           {{"Softmax"}},
+           {kSplice,
+            {"AddShift"},
+            {"Rescale"},
+            {"AffineTransform", 9},
+            {"Sigmoid"},
+            {"Dropout"},
+            {"AffineTransform", 6},
+            {"Softmax"}},
+           {kSplice, kSplice, {"LinearTransform", 7}, kSplice},
+           {{"LstmProjected", 5, {{"CellDim", 6}}}, {"CuRecurrent", 7}},
+           {kSplice, {"BlstmProjected", 6, {{"CellDim", 5}}}, {"AffineTransform", 6}, {"Softmax"}}}) {
+    const Model model = RandomModel(random_, kFeatures, sketches);
+    SCOPED_TRACE(TypeNames(model));
+    for (const Precision precision : {Precision::kFp32, Precision::kBf16}) {
+      const auto forwarder = Forwarder::Create(device(), precision, kFeatures, model.layers);
+      for (const std::vector<int>& lengths :
+           std::vector<std::vector<int>>{{3, 0, 17, 1, 8, 8, 2, 1, 5, 0}, {}, {0}, {1}, {6, 6, 6}})
+        ExpectEachAsAlone(*forwarder, model, lengths, precision == Precision::kBf16 ? 0.02 : 1e-5);
+    }
+  }
+}
+
+// More frames than a batch of a feed-forward network takes, and more utterances than a batch has streams.
+TEST_P(Forwarders, KeepTheOrderOfManyUtterances) {
+  std::vector<int> lengths(1500);
+  for (int& frames : lengths) frames = RandomInt(random_, 0, 12);
+  for (const char* type : {"AffineTransform", "Lstm"}) {
+    const Model model = RandomModel(random_, kFeatures, {kSplice, {type, 3}});
+    ExpectEachAsAlone(*Forwarder::Create(device(), Precision::kFp32, kFeatures, model.layers), model, lengths,
+                      2e-5);
+  }
+}
+
+TEST_P(Forwarders, TakeTheLogarithmAndThenSubtractPriors) {
+  const std::vector<float> log_priors = {-1, -2, 0.5F, -4, 0};
+  for (const char* last : {"Softmax", "Sigmoid"}) {
+    const Model model = RandomModel(random_, kFeatures, {{"AffineTransform", 5}, {last}});
+    const std::vector<HostMatrix> x = RandomUtterances({7});
+    const Matrix64 y = reference::Network(model.layers).Forward(x[0]);
+    for (const bool apply_log : {false, true}) {
+      const auto forwarder =
+          Forwarder::Create(device(), Precision::kFp32, kFeatures, model.layers, {apply_log, log_priors});
+      const auto expected = [&](int t, int c) {
+        return (apply_log ? std::log(y(t, c)) : y(t, c)) - log_priors[c];
+      };
+      EXPECT_TRUE(IsNear(Forward(*forwarder, x).at(0), expected, {1e-5}))
+          << last << ", logarithm: " << apply_log;
+    }
+  }
+}
+
+TEST_P(Forwarders, FloorTheLogarithmAsKaldiDoes) {
+  const Model model = RandomModel(random_, 2, {{"Softmax"}});
+  const auto forwarder = Forwarder::Create(device(), Precision::kFp32, 2, model.layers, {.apply_log = true});
+  const HostMatrix scores = Forward(*forwarder, {{1, 2, {500, -500}}}).at(0);
+  EXPECT_TRUE(IsNear(scores, [](int /*t*/, int c) { return c == 0 ? 0 : std::log(1e-20); }, {1e-4}));
+}
+
+INSTANTIATE_ON_EACH_DEVICE(Forwarders);
+
+}  // namespace
+}  // namespace senone

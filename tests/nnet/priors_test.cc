@@ -1,0 +1,34 @@
+#include "nnet/priors.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <vector>
+
+#include "base/error.h"
+
+namespace senone {
+namespace {
+
+TEST(LogPriors, AreScaledLogarithmsOfShares) {
+  const std::vector<float> priors = LogPriors(std::vector<float>{2, 6}, 0.5F, 1e-10F);
+  ASSERT_EQ(priors.size(), 2);
+  EXPECT_NEAR(priors[0], 0.5 * std::log(0.25), 1e-6);
+  EXPECT_NEAR(priors[1], 0.5 * std::log(0.75), 1e-6);
+}
+
+TEST(LogPriors, RuleOutClassesBelowTheFloor) {
+  const std::vector<float> priors = LogPriors(std::vector<float>{0, 1, 999}, 1, 0.01F);
+  for (const float rare : {priors.at(0), priors.at(1)})
+    EXPECT_TRUE(rare > 1e18F && std::isfinite(rare)) << rare;
+  EXPECT_NEAR(priors.at(2), std::log(0.999), 1e-6);
+}
+
+TEST(LogPriors, RefuseCountsThatAreNoDistribution) {
+  for (const std::vector<float>& counts :
+       std::vector<std::vector<float>>{{}, {0, 0}, {3, -1}, {1, NAN}, {1, INFINITY}})
+    EXPECT_THROW(LogPriors(counts, 1, 0), Error) << testing::PrintToString(counts);
+}
+
+}  // namespace
+}  // namespace senone
