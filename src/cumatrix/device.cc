@@ -8,10 +8,8 @@ void Device::Multiply(const ProductOp& op) {
   std::visit(
       [&]<class T, class Epilogue>(const Product<T, Epilogue>& product) {
         const int rows = product.a.Rows(), cols = product.b.Cols();
-        if constexpr (requires { product.epilogue.bias; }) {
-          if (product.epilogue.bias == nullptr && product.epilogue.activation == Activation::kIdentity) {
-            return LibraryProduct(product);
-          }
+        if constexpr (requires { product.epilogue.IsLinear(); }) {
+          if (product.epilogue.IsLinear()) return LibraryProduct(product);
         }
         const MatrixView<float> sums = Scratch(rows, cols);
         LibraryProduct(Product<T, Store<float>>{product.a, product.b, {sums}});

@@ -2,11 +2,41 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 
 #include "base/host_matrix.h"
 #include "cumatrix/scalar.h"
 
 namespace senone {
+
+// N neighbouring elements, which a GPU moves in one access. They must start at a multiple of their size.
+template <class T, int N>
+struct alignas(N * sizeof(T)) Pack {
+  T values[N];  // NOLINT(modernize-avoid-c-arrays): its alignment and layout are the point.
+
+  NNET_INLINE T& operator[](int i) { return values[i]; }
+  NNET_INLINE const T& operator[](int i) const { return values[i]; }
+};
+
+template <int N, class T>
+NNET_INLINE Pack<T, N> LoadPack(const T* from) {
+  if constexpr (N == 1) {
+    return {{*from}};
+  } else {
+    return *reinterpret_cast<const Pack<T, N>*>(from);
+  }
+}
+
+template <int N, class T>
+NNET_INLINE void StorePack(T* to, const Pack<float, N>& values) {
+  if constexpr (N == 1) {
+    *to = values[0];
+  } else {
+    Pack<T, N> converted;
+    for (int i = 0; i < N; ++i) converted[i] = values[i];
+    *reinterpret_cast<Pack<T, N>*>(to) = converted;
+  }
+}
 
 // A strided row-major matrix that owns nothing. It is passed by value, to kernels too.
 // An empty view, `{}`, stands for an optional matrix that is absent.
@@ -24,6 +54,9 @@ struct MatrixView {
   NNET_INLINE MatrixView Cols(int first, int n) const { return {data + first, rows, n, stride}; }
   NNET_INLINE MatrixView Row(int r) const { return Rows(r, 1); }
   NNET_INLINE MatrixView Col(int c) const { return Cols(c, 1); }
+
+  // Whether every row starts at a multiple of n elements.
+  bool IsAligned(int n) const { return reinterpret_cast<std::uintptr_t>(data) % (n * sizeof(T)) == 0 && stride % n == 0; }
 
   template <std::same_as<const T> U>
   NNET_INLINE operator MatrixView<U>() const {  // NOLINT(google-explicit-constructor): as T* to const T*.

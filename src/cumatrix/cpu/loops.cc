@@ -66,7 +66,7 @@ void RunColumns(InstructionSet set, const Op& shared) {
                         [&](int c) { results[c] = Combine(op.reducer, results[c], op.terms(r, first + c)); });
       }
       for (int c = first; c < first + width; ++c)
-        op.epilogue.Finish(part, c, results[c - first], op.epilogue.Fetch(part, c));
+        Deliver(op.epilogue, part, c, results[c - first]);
     }
   });
 }

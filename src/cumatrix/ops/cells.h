@@ -3,8 +3,8 @@
 //
 // With C cells, gate k of cell c is column k * C + c. A cell has:
 //   Constants      its parameters, which a kernel keeps for the whole sequence;
-//   Forward        from the gates' inputs and the carried state to the output; it saves what Backward needs;
-//   Recall         loads what was saved;
+//   Forward        from the gates' inputs and the state before to the output, and what Backward will need;
+//   Save, Recall   store and load that;
 //   Backward       from the output's derivative and a carried one to the gates' derivatives.
 // In a row of padding, outputs, state and derivatives are all zero.
 #pragma once
@@ -56,19 +56,22 @@ struct LstmCell : CellRows<T> {
 
   NNET_INLINE float StateBefore(int row, int c) const { return state(row + this->past, c); }
 
-  NNET_INLINE float Forward(int row, int c, bool is_frame, const Constants& k, const Gates& a,
-                            float& carried) const {
+  NNET_INLINE float Forward(bool is_frame, const Constants& k, const Gates& a, float c_past, Saved& saved) const {
     const float g = Tanh(a[0] + k.bias_g);
-    const float i = Sigmoid(a[1] + k.bias_i + k.p_i * carried);
-    const float f = Sigmoid(a[2] + k.bias_f + k.p_f * carried);
-    const float cell = Clip(g * i + f * carried, cell_clip);
-    const float o = Sigmoid(a[3] + k.bias_o + k.p_o * cell);
-    const float m = o * Tanh(cell);
+    const float i = Sigmoid(a[1] + k.bias_i + k.p_i * c_past);
+    const float f = Sigmoid(a[2] + k.bias_f + k.p_f * c_past);
+    const float c = Clip(g * i + f * c_past, cell_clip);
+    const float o = Sigmoid(a[3] + k.bias_o + k.p_o * c);
+    const float m = o * Tanh(c);
+    saved = {g, i, f, o, is_frame ? c : 0.0F, c_past};
+    return is_frame ? m : 0.0F;
+  }
+
+  NNET_INLINE void Save(int row, int c, const Saved& s) const {
     float* saved = &this->gates(row, c);
     const int n = this->num_cells;
-    saved[0] = g, saved[n] = i, saved[n + n] = f, saved[n + n + n] = o;
-    state(row, c) = carried = is_frame ? cell : 0.0F;
-    return is_frame ? m : 0.0F;
+    saved[0] = s.g, saved[n] = s.i, saved[n + n] = s.f, saved[n + n + n] = s.o;
+    state(row, c) = s.c;
   }
 
   NNET_INLINE Saved Recall(int row, int c) const {
@@ -107,12 +110,12 @@ struct SimpleCell : CellRows<T> {
   NNET_INLINE Constants ConstantsOf(int c) const { return this->bias[c]; }
   NNET_INLINE float StateBefore(int /*row*/, int /*c*/) const { return 0; }
 
-  NNET_INLINE float Forward(int row, int c, bool is_frame, Constants b, const Gates& a,
-                            float& /*carried*/) const {
+  NNET_INLINE float Forward(bool is_frame, Constants b, const Gates& a, float /*state*/, Saved& saved) const {
     const float y = Activate(activation, a[0] + b);
-    return this->gates(row, c) = is_frame ? y : 0.0F;
+    return saved = is_frame ? y : 0.0F;
   }
 
+  NNET_INLINE void Save(int row, int c, Saved y) const { this->gates(row, c) = y; }
   NNET_INLINE Saved Recall(int row, int c) const { return this->gates(row, c); }
 
   // As in Kaldi, dy is clipped at every time step but the batch's last.
@@ -141,8 +144,9 @@ struct CellForward {
     for (int k = 0; k < Cell::kGates; ++k) {
       a[k] = cell.gates(row, k * cell.num_cells + c) + recurrent(s, k * cell.num_cells + c);
     }
-    float state = cell.StateBefore(row, c);
-    hidden(row, c) = cell.Forward(row, c, rows[row].position.IsFrame(), cell.ConstantsOf(c), a, state);
+    typename Cell::Saved saved;
+    hidden(row, c) = cell.Forward(rows[row].position.IsFrame(), cell.ConstantsOf(c), a, cell.StateBefore(row, c), saved);
+    cell.Save(row, c, saved);
   }
 };
 

@@ -13,7 +13,7 @@ struct Map {
   Epilogue epilogue;
 
   NNET_INLINE void Prepare() { senone::Prepare(epilogue); }
-  NNET_INLINE void operator()(int r, int c) const { epilogue.Finish(r, c, in(r, c), epilogue.Fetch(r, c)); }
+  NNET_INLINE void operator()(int r, int c) const { Deliver(epilogue, r, c, in(r, c)); }
 };
 
 template <class T>

@@ -1,5 +1,6 @@
-// An epilogue says what becomes of each sum (r, c) of a product or a reduction. It comes in two halves, so
-// that a kernel can start all its loads (Fetch) before it has the sums (Finish).
+// An epilogue says what becomes of the sums (r, c) .. (r, c + N - 1) of a product or a reduction. It comes in two
+// halves, so that a kernel can start all its loads (Fetch) before it has the sums (Finish). N above 1 needs
+// IsAligned(N).
 #pragma once
 
 #include "cumatrix/batch.h"
@@ -13,6 +14,12 @@ NNET_INLINE void Prepare(Op& op) {
   if constexpr (requires { op.Prepare(); }) op.Prepare();
 }
 
+// Both halves, for one sum.
+template <class Epilogue>
+NNET_INLINE void Deliver(const Epilogue& epilogue, int r, int c, float sum) {
+  epilogue.Finish(r, c, Pack<float, 1>{{sum}}, epilogue.template Fetch<1>(r, c));
+}
+
 // out = activation(scale * sum + addend_scale * addend + bias), with one bias for each column.
 template <class T>
 struct Store {
@@ -23,11 +30,32 @@ struct Store {
   const float* bias = nullptr;
   Activation activation = Activation::kIdentity;
 
-  NNET_INLINE float Fetch(int r, int c) const {
-    return (addend ? addend_scale * addend(r, c) : 0.0F) + (bias != nullptr ? bias[c] : 0.0F);
+  template <int N>
+  struct Fetched {
+    Pack<T, N> addend;
+    Pack<float, N> bias;
+  };
+
+  bool IsLinear() const { return bias == nullptr && activation == Activation::kIdentity; }
+  bool IsAligned(int n) const {
+    return out.IsAligned(n) && addend.IsAligned(n) && MatrixView<const float>{bias}.IsAligned(n);
   }
-  NNET_INLINE void Finish(int r, int c, float sum, float offset) const {
-    out(r, c) = Activate(activation, scale * sum + offset);
+
+  template <int N>
+  NNET_INLINE Fetched<N> Fetch(int r, int c) const {
+    Fetched<N> fetched{};
+    if (addend) fetched.addend = LoadPack<N>(&addend(r, c));
+    if (bias != nullptr) fetched.bias = LoadPack<N>(bias + c);
+    return fetched;
+  }
+
+  template <int N>
+  NNET_INLINE void Finish(int r, int c, Pack<float, N> sums, const Fetched<N>& fetched) const {
+    for (int i = 0; i < N; ++i) sums[i] = scale * sums[i] + addend_scale * fetched.addend[i] + fetched.bias[i];
+    if (activation != Activation::kIdentity) {
+      for (int i = 0; i < N; ++i) sums[i] = Activate(activation, sums[i]);
+    }
+    StorePack(&out(r, c), sums);
   }
 };
 
@@ -38,9 +66,20 @@ struct StoreThroughSlope {
   MatrixView<const T> y;
   Activation activation;
 
-  NNET_INLINE T Fetch(int r, int c) const { return y(r, c); }
-  NNET_INLINE void Finish(int r, int c, float sum, T fetched) const {
-    out(r, c) = sum * Slope(activation, fetched);
+  template <int N>
+  using Fetched = Pack<T, N>;
+
+  bool IsAligned(int n) const { return out.IsAligned(n) && y.IsAligned(n); }
+
+  template <int N>
+  NNET_INLINE Fetched<N> Fetch(int r, int c) const {
+    return LoadPack<N>(&y(r, c));
+  }
+
+  template <int N>
+  NNET_INLINE void Finish(int r, int c, Pack<float, N> sums, const Fetched<N>& fetched) const {
+    for (int i = 0; i < N; ++i) sums[i] *= Slope(activation, fetched[i]);
+    StorePack(&out(r, c), sums);
   }
 };
 
@@ -55,29 +94,47 @@ struct SgdStep {
   float coefficient, momentum, clip, l1, l2;
   float rate = 0, decay = 0, shrink = 0;  // Set by Prepare.
 
+  template <int N>
   struct Fetched {
-    float weight, velocity;
+    Pack<float, N> w, v;
   };
+
+  bool IsAligned(int n) const { return weights.IsAligned(n) && narrow.IsAligned(n) && velocity.IsAligned(n); }
 
   NNET_INLINE void Prepare() {
     rate = step->learn_rate * coefficient;
     decay = 1 - rate * l2 * static_cast<float>(step->num_frames);
     shrink = rate * l1 * static_cast<float>(step->num_frames);
   }
-  NNET_INLINE Fetched Fetch(int r, int c) const { return {weights(r, c), velocity ? velocity(r, c) : 0.0F}; }
-  NNET_INLINE void Finish(int r, int c, float gradient, Fetched old) const {
-    float v = Clip(momentum * old.velocity + gradient, clip);
-    float w = old.weight * decay;
-    if (l1 > 0) {
-      const float shrunk = w - (w > 0 ? shrink : -shrink);
-      const bool crosses = (w != 0) & ((shrunk - rate * v > 0) != (w > 0));
-      w = crosses | (w == 0) ? 0 : shrunk;
-      v = crosses ? 0 : v;
+
+  template <int N>
+  NNET_INLINE Fetched<N> Fetch(int r, int c) const {
+    Fetched<N> old{LoadPack<N>(&weights(r, c)), {}};
+    if (velocity) old.v = LoadPack<N>(&velocity(r, c));
+    return old;
+  }
+
+  template <int N>
+  NNET_INLINE void Finish(int r, int c, const Pack<float, N>& gradient, const Fetched<N>& old) const {
+    Pack<float, N> w, v;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    for (int i = 0; i < N; ++i) {
+      v[i] = Clip(momentum * old.v[i] + gradient[i], clip);
+      w[i] = old.w[i] * decay;
     }
-    w -= rate * v;
-    weights(r, c) = w;
-    if (velocity) velocity(r, c) = v;
-    if (narrow) narrow(r, c) = w;
+    if (l1 > 0) {
+      for (int i = 0; i < N; ++i) StepL1(w[i], v[i]);
+    }
+    for (int i = 0; i < N; ++i) w[i] -= rate * v[i];
+    StorePack(&weights(r, c), w);
+    if (velocity) StorePack(&velocity(r, c), v);
+    if (narrow) StorePack(&narrow(r, c), w);
+  }
+
+  NNET_INLINE void StepL1(float& w, float& v) const {
+    const float shrunk = w - (w > 0 ? shrink : -shrink);
+    const bool crosses = (w != 0) & ((shrunk - rate * v > 0) != (w > 0));
+    w = crosses | (w == 0) ? 0 : shrunk;
+    v = crosses ? 0 : v;
   }
 };
 

@@ -1,0 +1,170 @@
+// The GPU as a Device. It is built as a module of its own, which OpenGpu loads.
+#include <cublas_v2.h>
+#include <fmt/core.h>
+
+#include <type_traits>
+
+#include "cumatrix/cu_math.h"
+#include "cumatrix/cuda/fused_product.h"
+#include "cumatrix/cuda/graph_cache.h"
+#include "cumatrix/cuda/kernels.h"
+#include "cumatrix/cuda/lanes.h"
+#include "cumatrix/cuda/persistent_recurrence.h"
+#include "cumatrix/cuda/staging_ring.h"
+
+namespace senone {
+namespace {
+
+constexpr int kTuring = 75, kAmpere = 80;
+
+void Check(cublasStatus_t status, const char* doing) {
+  if (status != CUBLAS_STATUS_SUCCESS) throw Error(fmt::format("cuBLAS failed while {}: {}", doing, cublasGetStatusString(status)));
+}
+using senone::Check;
+
+// Makes the GPU with the most free memory the current one. Asking costs a context, so one GPU is not asked.
+cudaDeviceProp SelectGpu() {
+  int count = 0, best = 0;
+  Check(cudaGetDeviceCount(&count), "looking for GPUs");
+  std::size_t most_free = 0;
+  for (int index = 0; count > 1 && index < count; ++index) {
+    std::size_t free = 0, total = 0;
+    if (cudaSetDevice(index) != cudaSuccess) continue;  // Another process has it in exclusive mode.
+    if (cudaMemGetInfo(&free, &total) == cudaSuccess && free > most_free) {
+      most_free = free;
+      best = index;
+    }
+    cudaDeviceReset();  // Gives up this process's context only.
+  }
+  cudaGetLastError();
+  Check(cudaSetDevice(best), "opening the GPU");
+  cudaDeviceProp properties{};
+  Check(cudaGetDeviceProperties(&properties, best), "asking about the GPU");
+  if (10 * properties.major + properties.minor < kTuring) throw Error(fmt::format("the {} is older than Turing", properties.name));
+  return properties;
+}
+
+template <class T>
+constexpr cudaDataType kLibraryType = std::is_same_v<T, float> ? CUDA_R_32F : CUDA_R_16BF;
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(const cudaDeviceProp& properties)
+      : name_(properties.name),
+        traits_{10 * properties.major + properties.minor, properties.multiProcessorCount,
+                static_cast<int>(properties.sharedMemPerBlockOptin)} {}
+  ~CudaDevice() override { cudaDeviceSynchronize(); }
+
+  std::string Name() const override { return name_; }
+  bool IsGpu() const override { return true; }
+  Precision FastestPrecision() const override { return traits_.capability >= kAmpere ? Precision::kBf16 : Precision::kFp32; }
+  void AllowTf32(bool allowed) override { tf32_ = allowed && traits_.capability >= kAmpere; }
+
+  void* Allocate(std::size_t bytes) override {
+    void* memory = nullptr;
+    const cudaError_t status = cudaMalloc(&memory, bytes);
+    if (std::size_t free = 0, total = 0; status == cudaErrorMemoryAllocation && cudaMemGetInfo(&free, &total) == cudaSuccess) {
+      throw Error(fmt::format("the GPU is out of memory: another {} MB were needed, and {} of {} MB are free", bytes >> 20, free >> 20, total >> 20));
+    }
+    Check(status, "allocating memory");
+    Check(cudaMemsetAsync(memory, 0, bytes, Stream()), "clearing memory");
+    return memory;
+  }
+
+  void Free(void* memory) noexcept override {
+    cudaDeviceSynchronize();
+    graphs_.Clear();
+    cudaFree(memory);
+  }
+
+  void Upload(void* to, const void* from, std::size_t bytes) override {
+    staging_.Upload(Stream(), static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
+  }
+
+  void Download(void* to, const void* from, std::size_t bytes) override {
+    Join();
+    Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, Stream()), "downloading");
+    Check(cudaStreamSynchronize(Stream()), "running earlier work");
+  }
+
+  MatrixView<float> Scratch(int rows, int cols) override { return lanes_.Current().scratch.Matrix<float>(rows, cols); }
+
+  void Apply(int rows, int cols, const ElementOp& op) override { LaunchElementOp(Here(), rows, cols, op); }
+  void ApplyToRows(int rows, int cols, const RowOp& op) override { LaunchRowOp(Here(), rows, cols, op); }
+  void ApplyToColumns(const ColumnOp& op) override { LaunchColumnOp(Here(), op); }
+
+  void Multiply(const ProductOp& op) override {
+    if (!LaunchFusedProduct(Here(), op)) Device::Multiply(op);
+  }
+
+  void RecurForward(const RecurrenceOp& op) override {
+    if (!persistent_.Forward(op)) StepwiseForward(*this, op);
+  }
+  void RecurBackward(const RecurrenceOp& op) override {
+    if (!persistent_.Backward(op)) StepwiseBackward(*this, op);
+  }
+
+  void Aside(const Work& work) override { lanes_.Aside(work); }
+  void Join() override { lanes_.Join(); }
+  void SideBySide(int count, const std::function<void(int)>& work) override { lanes_.SideBySide(count, work); }
+
+  void Replay(const void* owner, std::uint64_t key, const Work& work) override {
+    Join();
+    graphs_.Run(Stream(), {owner, key}, [&] {
+      work();
+      Join();
+    });
+  }
+
+ private:
+  cudaStream_t Stream() const { return lanes_.Current().stream.get(); }
+  Queue Here() const { return {Stream(), traits_}; }
+
+  // Set up for the current lane. A workspace for each lane keeps results the same from run to run.
+  cublasHandle_t Library() {
+    constexpr std::size_t kWorkspaceBytes = std::size_t{32} << 20;
+    if (!library_) {
+      cublasHandle_t handle = nullptr;
+      Check(cublasCreate(&handle), "starting");
+      library_.reset(handle);
+      Check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "starting");
+    }
+    Check(cublasSetStream(library_.get(), Stream()), "choosing a stream");
+    Check(cublasSetWorkspace(library_.get(), lanes_.Current().library_workspace.Array<std::byte>(kWorkspaceBytes), kWorkspaceBytes),
+          "taking its workspace");
+    return library_.get();
+  }
+
+  // cuBLAS is column-major, so it is asked for out' = b' a'.
+  void LibraryProduct(const StoredProductOp& op) override {
+    std::visit(
+        [&]<class T, class Out>(const Product<T, Store<Out>>& product) {
+          const auto& [a, b, store] = product;
+          if (store.addend && store.addend.data != store.out.data) Copy(*this, store.addend, store.out);
+          const float beta = store.addend ? store.addend_scale : 0;
+          const auto operation = [](Operand<T> operand) { return operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
+          Check(cublasGemmEx(Library(), operation(b), operation(a), store.out.cols, store.out.rows, a.Cols(), &store.scale,
+                             b.view.data, kLibraryType<T>, static_cast<int>(b.view.stride), a.view.data, kLibraryType<T>,
+                             static_cast<int>(a.view.stride), &beta, store.out.data, kLibraryType<Out>, static_cast<int>(store.out.stride),
+                             tf32_ && std::is_same_v<T, float> ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+                "multiplying");
+        },
+        op);
+  }
+
+  std::string name_;
+  GpuTraits traits_;
+  bool tf32_ = false;
+  GraphCache graphs_;  // Before the lanes, whose memory clears it when it is freed.
+  Lanes lanes_{*this};
+  StagingRing staging_;
+  Owned<cublasHandle_t, cublasDestroy> library_;
+  PersistentRecurrence persistent_{*this, [this] { return Here(); }};
+};
+
+}  // namespace
+}  // namespace senone
+
+extern "C" [[gnu::visibility("default")]] senone::Device* SenoneOpenCudaDevice() {
+  return new senone::CudaDevice(senone::SelectGpu());
+}

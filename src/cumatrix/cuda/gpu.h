@@ -1,0 +1,45 @@
+// What the CUDA back end's host code and launchers share.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdlib>
+#include <memory>
+#include <string>
+#include <type_traits>
+
+#include "base/error.h"
+
+namespace senone {
+
+inline int Tune(const char* name, int fallback) {  // TUNE
+  const char* value = std::getenv(name);  // TUNE
+  return value ? std::atoi(value) : fallback;  // TUNE
+}  // TUNE
+
+inline void Check(cudaError_t status, const char* doing) {
+  if (status != cudaSuccess) throw Error(std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status));
+}
+
+template <auto Destroy>
+struct Destroyer {
+  void operator()(auto* handle) const { Destroy(handle); }
+};
+
+// Owns a handle that the function `Destroy` releases.
+template <class Handle, auto Destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
+
+struct GpuTraits {
+  int capability;  // 90 for Hopper.
+  int multiprocessors;
+  int shared_bytes;  // The most that one block may have.
+};
+
+// Where a kernel is launched.
+struct Queue {
+  cudaStream_t stream;
+  GpuTraits gpu;
+};
+
+}  // namespace senone

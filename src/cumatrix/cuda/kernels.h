@@ -1,0 +1,13 @@
+// The GPU's generic launchers for the lists in operations.h.
+#pragma once
+
+#include "cumatrix/cuda/gpu.h"
+#include "cumatrix/operations.h"
+
+namespace senone {
+
+void LaunchElementOp(const Queue& queue, int rows, int cols, const ElementOp& op);
+void LaunchRowOp(const Queue& queue, int rows, int cols, const RowOp& op);
+void LaunchColumnOp(const Queue& queue, const ColumnOp& op);
+
+}  // namespace senone

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "cumatrix/cu_matrix.h"
+#include "cumatrix/cuda/gpu.h"
+
+namespace senone {
+
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+Event MakeEvent();
+
+// The streams behind Device::Aside and Device::SideBySide. Under capture, their events become a graph's edges.
+class Lanes {
+ public:
+  // A stream, and memory that only its work uses.
+  struct Lane {
+    Lane(Device& device, bool urgent);
+
+    Owned<cudaStream_t, cudaStreamDestroy> stream;
+    Event reached = MakeEvent();
+    DeviceMemory scratch, library_workspace;
+  };
+
+  explicit Lanes(Device& device) : device_(device) {}
+
+  Lane& Current() const { return *current_; }
+
+  void Aside(const Device::Work& work);
+  void Join();
+  void SideBySide(int count, const std::function<void(int)>& work);
+
+ private:
+  Lane& Get(std::deque<Lane>& pool, std::size_t index, bool urgent);
+  void RunOn(Lane& lane, const Device::Work& work);
+
+  Device& device_;
+  Lane main_{device_, /*urgent=*/true};
+  Lane* current_ = &main_;
+  std::deque<Lane> asides_, siblings_;
+  std::size_t asides_started_ = 0, siblings_busy_ = 0;
+  int nesting_ = 0;
+};
+
+}  // namespace senone

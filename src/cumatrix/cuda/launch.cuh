@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "cumatrix/cuda/gpu.h"
+
+namespace senone {
+
+constexpr int kWarp = 32;
+constexpr unsigned kAllLanes = 0xffffffff;
+
+// From Hopper on, a kernel starts while the one before it still runs, which hides the launch and its set-up.
+// Every kernel must call this before it touches global memory.
+__device__ __forceinline__ void AwaitEarlierKernels() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+struct LaunchShape {
+  dim3 grid;
+  dim3 block;
+  std::size_t shared_bytes = 0;
+  dim3 cluster = {1, 1, 1};
+  bool cooperative = false;  // All blocks are resident at once, so they may wait for each other.
+};
+
+template <class... Parameters>
+void Launch(const Queue& queue, const LaunchShape& shape, void (*kernel)(Parameters...),
+            const std::type_identity_t<Parameters>&... arguments) {
+  if (shape.grid.x == 0 || shape.grid.y == 0) return;
+  if (shape.shared_bytes > 0) {
+    // The most that is allowed, as recorded launches of the same kernel may need more than this one.
+    cudaFuncAttributes fixed{};
+    Check(cudaFuncGetAttributes(&fixed, kernel), "loading a kernel");
+    Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               queue.gpu.shared_bytes - static_cast<int>(fixed.sharedSizeBytes)),
+          "reserving shared memory");
+  }
+  std::vector<cudaLaunchAttribute> attributes;
+  const auto add = [&](cudaLaunchAttributeID id) -> cudaLaunchAttributeValue& {
+    attributes.emplace_back().id = id;
+    return attributes.back().val;
+  };
+  if (shape.cooperative) add(cudaLaunchAttributeCooperative).cooperative = 1;
+  if (queue.gpu.capability >= 90 && Tune("T_PDL", 1) > (shape.cooperative ? 1 : 0)) {
+    add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
+  }
+  if (shape.cluster.x * shape.cluster.y * shape.cluster.z > 1) {
+    add(cudaLaunchAttributeClusterDimension).clusterDim = {shape.cluster.x, shape.cluster.y, shape.cluster.z};
+  }
+  const cudaLaunchConfig_t config{shape.grid,   shape.block,       shape.shared_bytes,
+                                  queue.stream, attributes.data(), static_cast<unsigned>(attributes.size())};
+  Check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+}
+
+}  // namespace senone
