@@ -138,13 +138,13 @@ void Softmax(Device& device, ConstView<T> x, MatrixView<T> y) {
 // and the rounding error small.
 template <class Source, class Epilogue>
 void ReduceEachColumn(Device& device, Reducer reducer, const Source& terms, const Epilogue& epilogue) {
-  constexpr int kRowsInOneRound = 512;
+  constexpr int kRowsInOneRound = 1536;
   const int rows = terms.values.rows;
   RequireShapes(rows > 0);
   RequireSameShape(terms.values.Row(0), DestinationOf(epilogue));
   if (rows <= kRowsInOneRound)
     return device.ApplyToColumns(ReduceColumns<Source, Epilogue>{reducer, terms, rows, epilogue});
-  const int rows_per_part = std::max(kRowsInOneRound / 2, static_cast<int>(std::sqrt(rows)));
+  const int rows_per_part = std::max(kRowsInOneRound / 3, static_cast<int>(std::sqrt(rows)));
   const MatrixView<float> parts = device.Scratch(CeilDiv(rows, rows_per_part), terms.values.cols);
   device.ApplyToColumns(ReduceColumns<Source, Store<float>>{reducer, terms, rows_per_part, {parts}});
   device.ApplyToColumns(ReduceColumns<Terms<float>, Epilogue>{reducer, {parts}, parts.rows, epilogue});

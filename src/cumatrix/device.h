@@ -49,8 +49,7 @@ class Device {
   // By default: a library product, then the epilogue as an element-wise pass if the library lacks it.
   virtual void Multiply(const ProductOp& op);
 
-  virtual void RecurForward(const RecurrenceOp& op) { StepwiseForward(*this, op); }
-  virtual void RecurBackward(const RecurrenceOp& op) { StepwiseBackward(*this, op); }
+  virtual void Recur(RecurrencePhase phase, const RecurrenceOp& op) { RecurStepwise(*this, phase, op); }
 
   // Starts a new line of work, which follows everything before it but may overlap what comes after, up to
   // Join.

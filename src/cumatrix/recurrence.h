@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <variant>
 
 #include "cumatrix/ops/cells.h"
@@ -39,15 +40,23 @@ struct Recurrence {
   BatchShape shape;
   int directions;
   std::array<Sweep<Cell>, 2> sweeps;
-  DeviceMemory* workspace;  // The back end's own, kept from the forward pass to the backward one.
+  DeviceMemory* workspace;  // The back end's own, kept from phase to phase.
+  bool training = true;
 };
 
 using RecurrenceOp = std::variant<Recurrence<LstmCell<float>>, Recurrence<LstmCell<Bf16>>,
                                   Recurrence<SimpleCell<float>>, Recurrence<SimpleCell<Bf16>>>;
 
+// A batch goes through these in order; the last two only in training.
+enum class RecurrencePhase : std::uint8_t {
+  kPrepare,   // Needs the weights and the initial state, but not yet the gates. It may leave work aside, to be joined.
+  kForward,   // Gives hidden and output.
+  kBackward,  // Needs d_above, and gives d_gates.
+  kComplete   // Gives d_output, which only a weight gradient waits for.
+};
+
 // The plain path, with a product and an element-wise operation for each time step. It serves any shape on
 // any device, and is the oracle for faster ones.
-void StepwiseForward(Device& device, const RecurrenceOp& op);
-void StepwiseBackward(Device& device, const RecurrenceOp& op);
+void RecurStepwise(Device& device, RecurrencePhase phase, const RecurrenceOp& op);
 
 }  // namespace senone

@@ -66,7 +66,9 @@ NNET_INLINE float Clip(float x, float limit) {
 // where the Taylor series to r^6 is good to 2e-7. It saturates at about 1e-38 and 1e38.
 NNET_INLINE float Exp(float x) {
 #ifdef __CUDA_ARCH__
-  return __expf(x);
+  float power = 0;  // As __expf, less its extra steps for denormal results.
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * 1.44269504F));
+  return power;
 #else
   constexpr float kRounder = 0x1.8p23F;  // Adding it leaves the nearest integer in the low bits.
   x = Clamp(x, -87.0F, 87.0F);
@@ -98,7 +100,9 @@ NNET_INLINE float Ln(float x) {
 
 NNET_INLINE float Sigmoid(float x) {
 #ifdef __CUDA_ARCH__
-  return __fdividef(1, 1 + Exp(-x));
+  float inverse = 0;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(1 + Exp(-x)));
+  return inverse;
 #else
   return 1 / (1 + Exp(-x));
 #endif
@@ -117,14 +121,14 @@ enum class Activation : std::uint8_t { kIdentity, kSigmoid, kTanh, kRelu };
 NNET_INLINE float Activate(Activation f, float x) {
   if (f == Activation::kSigmoid) return Sigmoid(x);
   if (f == Activation::kTanh) return Tanh(x);
-  return x < (f == Activation::kRelu ? 0 : -INFINITY) ? 0 : x;
+  return f == Activation::kRelu && x < 0 ? 0 : x;
 }
 
 // The derivative f'(x), from the output y = f(x).
 NNET_INLINE float Slope(Activation f, float y) {
   if (f == Activation::kSigmoid) return y * (1 - y);
   if (f == Activation::kTanh) return 1 - y * y;
-  return y <= (f == Activation::kRelu ? 0 : -INFINITY) ? 0 : 1;
+  return f == Activation::kRelu && y <= 0 ? 0 : 1;
 }
 
 // Stateless random bits: MurmurHash3's finaliser over a key and a counter.

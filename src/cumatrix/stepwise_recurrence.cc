@@ -58,24 +58,15 @@ void ForEachSweep(Device& device, const Recurrence<Cell>& layer, int rows, int c
 
 }  // namespace
 
-void StepwiseForward(Device& device, const RecurrenceOp& op) {
+void RecurStepwise(Device& device, RecurrencePhase phase, const RecurrenceOp& op) {
   std::visit(
       [&](const auto& layer) {
-        ForEachSweep(device, layer, layer.shape.streams, layer.sweeps[0].recurrent.rows,
-                     [&](const auto& sweep, MatrixView<float> work) {
-                       Forward(device, sweep, layer.shape.steps, work);
-                     });
-      },
-      op);
-}
-
-void StepwiseBackward(Device& device, const RecurrenceOp& op) {
-  std::visit(
-      [&](const auto& layer) {
-        ForEachSweep(device, layer, 2 * layer.shape.streams, layer.sweeps[0].cell.num_cells,
-                     [&](const auto& sweep, MatrixView<float> work) {
-                       Backward(device, sweep, layer.shape.steps, work);
-                     });
+        const int steps = layer.shape.steps, streams = layer.shape.streams;
+        if (phase == RecurrencePhase::kForward) {
+          ForEachSweep(device, layer, streams, layer.sweeps[0].recurrent.rows, [&](const auto& sweep, MatrixView<float> work) { Forward(device, sweep, steps, work); });
+        } else if (phase == RecurrencePhase::kBackward) {
+          ForEachSweep(device, layer, 2 * streams, layer.sweeps[0].cell.num_cells, [&](const auto& sweep, MatrixView<float> work) { Backward(device, sweep, steps, work); });
+        }
       },
       op);
 }

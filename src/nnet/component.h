@@ -34,6 +34,9 @@ class Component {
 
   virtual ~Component() = default;
 
+  // Called for every component before any is propagated, to set aside work that does not depend on the input.
+  virtual void Anticipate(const Pass& /*pass*/) {}
+
   virtual View Propagate(const Pass& pass, View x) = 0;
   virtual View Backpropagate(const Pass& pass, const Backward<T>& b, GradientSink<T>& sink) = 0;
 };

@@ -58,6 +58,7 @@ void Network<T>::Save(std::span<Layer> layers) const {
 template <class T>
 auto Network<T>::Propagate(const Pass& pass, View x) -> View {
   activations_[0] = x;
+  for (const auto& component : components_) component->Anticipate(pass);
   for (std::size_t i = 0; i < components_.size(); ++i)
     activations_[i + 1] = components_[i]->Propagate(pass, activations_[i]);
   return activations_.back();

@@ -96,10 +96,15 @@ class RandomRecurrence {
     Recurrence<Cell> op{batch.shape, static_cast<int>(directions_.size()), {}, &workspace_};
     for (int d = 0; d < op.directions; ++d)
       op.sweeps[d] = directions_[d].LayForward(batch, on_device.Training().step, random);
-    stepwise ? StepwiseForward(device_, op) : device_.RecurForward(op);
+    const auto run = [&](RecurrencePhase phase) {
+      stepwise ? RecurStepwise(device_, phase, op) : device_.Recur(phase, op);
+      device_.Join();
+    };
+    run(RecurrencePhase::kPrepare);
+    run(RecurrencePhase::kForward);
     for (int d = 0; d < op.directions; ++d) directions_[d].LayBackward(op.sweeps[d], random);
-    stepwise ? StepwiseBackward(device_, op) : device_.RecurBackward(op);
-    device_.Join();
+    run(RecurrencePhase::kBackward);
+    run(RecurrencePhase::kComplete);
     Results results;
     for (int d = 0; d < op.directions; ++d) Collect(op.sweeps[d], d == 0 ? "" : "reversed ", results);
     return results;

@@ -40,6 +40,16 @@ struct Lanes {
     return result;
   }
 
+  template <class T, class Term>
+  float ReduceValues(Reducer reducer, const T* x, int n, Term term) const {
+    return Reduce(reducer, n, [&](int i) { return term(x[i]); });
+  }
+
+  template <class T, class Body>
+  void MapValues(const T* x, int n, T* out, Body body) const {
+    ForEach(n, [&](int i) { out[i] = body(x[i]); });
+  }
+
   void Sync() const {}
   static bool Leads() { return true; }
 };

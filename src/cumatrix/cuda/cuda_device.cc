@@ -97,11 +97,8 @@ class CudaDevice final : public Device {
     if (!LaunchFusedProduct(Here(), op)) Device::Multiply(op);
   }
 
-  void RecurForward(const RecurrenceOp& op) override {
-    if (!persistent_.Forward(op)) StepwiseForward(*this, op);
-  }
-  void RecurBackward(const RecurrenceOp& op) override {
-    if (!persistent_.Backward(op)) StepwiseBackward(*this, op);
+  void Recur(RecurrencePhase phase, const RecurrenceOp& op) override {
+    if (!RecurPersistently(*this, Here(), phase, op)) RecurStepwise(*this, phase, op);
   }
 
   void Aside(const Work& work) override { lanes_.Aside(work); }
@@ -159,7 +156,6 @@ class CudaDevice final : public Device {
   Lanes lanes_{*this};
   StagingRing staging_;
   Owned<cublasHandle_t, cublasDestroy> library_;
-  PersistentRecurrence persistent_{*this, [this] { return Here(); }};
 };
 
 }  // namespace

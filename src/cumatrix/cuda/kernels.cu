@@ -65,10 +65,50 @@ struct BlockTeam {
     return AcrossBlock(reducer, result);
   }
 
+  template <class T, class Term>
+  __device__ __forceinline__ float ReduceValues(Reducer reducer, const T* x, int n, Term term) const {
+    float result = Neutral(reducer);
+    ForEachPack(x, n, IsPacked(x), [&]<int N>(int /*i*/, const Pack<T, N>& pack) {
+      for (int j = 0; j < N; ++j) result = Combine(reducer, result, term(pack[j]));
+    });
+    return AcrossBlock(reducer, result);
+  }
+
+  template <class T, class Body>
+  __device__ __forceinline__ void MapValues(const T* x, int n, T* out, Body body) const {
+    ForEachPack(x, n, IsPacked(x) && IsPacked(out), [&]<int N>(int i, const Pack<T, N>& pack) {
+      Pack<float, N> results;
+      for (int j = 0; j < N; ++j) results[j] = body(pack[j]);
+      StorePack(out + i, results);
+    });
+  }
+
   __device__ void Sync() const { __syncthreads(); }
   __device__ bool Leads() const { return threadIdx.x == 0; }
 
  private:
+  static constexpr int kPackBytes = 16;
+
+  __device__ static bool IsPacked(const void* row) { return reinterpret_cast<std::uintptr_t>(row) % kPackBytes == 0; }
+
+  // Calls body(i, the values from i on) with packs of 16 bytes, several loads at a time, and single values for the rest.
+  template <class T, class Body>
+  __device__ __forceinline__ static void ForEachPack(const T* x, int n, bool packed, Body body) {
+    constexpr int kValues = kPackBytes / sizeof(T), kInFlight = 4;
+    const int end = packed ? n / kValues * kValues : 0, stride = blockDim.x * kValues;
+    for (int first = threadIdx.x * kValues; first < end; first += kInFlight * stride) {
+      Pack<T, kValues> packs[kInFlight];
+#pragma unroll
+      for (int j = 0; j < kInFlight; ++j) packs[j] = LoadPack<kValues>(x + min(first + j * stride, end - kValues));
+#pragma unroll
+      for (int j = 0; j < kInFlight; ++j) {
+        if (first + j * stride < end) body(first + j * stride, packs[j]);
+      }
+    }
+#pragma unroll 1
+    for (int i = end + threadIdx.x; i < n; i += blockDim.x) body(i, LoadPack<1>(x + i));
+  }
+
   __device__ __forceinline__ static float AcrossWarp(Reducer reducer, float value) {
     for (int distance = kWarp / 2; distance > 0; distance /= 2) {
       value = Combine(reducer, value, __shfl_xor_sync(kAllLanes, value, distance));
@@ -94,26 +134,38 @@ __global__ void __launch_bounds__(1024, 1) RowKernel(Op op) {
   op(BlockTeam(), blockIdx.x);
 }
 
-// A block takes 32 columns of one part; its warps take turns with the rows.
-constexpr int kColumnWarps = 16;
+// A block takes 32 columns of one part, N to a thread; the rest of its threads take turns with the rows.
+constexpr int kColumnThreads = 256, kBlockColumns = 32;
 
-template <class Op>
-__global__ void __launch_bounds__(kColumnWarps* kWarp) ColumnKernel(Op op) {
-  __shared__ float of_warps[kColumnWarps][kWarp];
+template <class Op, int N>
+__global__ void __launch_bounds__(kColumnThreads) ColumnKernel(Op op) {
+  constexpr int kAcross = kBlockColumns / N, kDown = kColumnThreads / kAcross, kInFlight = 8;
+  __shared__ float of_threads[kDown][kBlockColumns];
   AwaitEarlierKernels();
   Prepare(op);
-  const int c = blockIdx.x * kWarp + threadIdx.x, part = blockIdx.y;
-  const int first = part * op.rows_per_part;
-  const bool inside = c < op.terms.values.cols;
-  const int end = inside ? first + min(op.rows_per_part, op.terms.values.rows - first) : 0;
-  float result = Neutral(op.reducer);
-#pragma unroll 8
-  for (int r = first + threadIdx.y; r < end; r += kColumnWarps) result = Combine(op.reducer, result, op.terms(r, c));
-  of_warps[threadIdx.y][threadIdx.x] = result;
+  const int across = threadIdx.x % kAcross * N, down = threadIdx.x / kAcross, part = blockIdx.y;
+  const int c = blockIdx.x * kBlockColumns + across, first = part * op.rows_per_part;
+  const int end = c < op.terms.values.cols ? first + min(op.rows_per_part, op.terms.values.rows - first) : 0;
+  Pack<float, N> results;
+  for (int i = 0; i < N; ++i) results[i] = Neutral(op.reducer);
+  for (int r = first + down; r < end; r += kInFlight * kDown) {
+    decltype(op.terms.template Fetch<N>(r, c)) fetched[kInFlight];
+#pragma unroll
+    for (int j = 0; j < kInFlight; ++j) fetched[j] = op.terms.template Fetch<N>(min(r + j * kDown, end - 1), c);
+#pragma unroll
+    for (int j = 0; j < kInFlight; ++j) {
+      for (int i = 0; i < N; ++i) {
+        if (r + j * kDown < end) results[i] = Combine(op.reducer, results[i], op.terms.Term(fetched[j], i));
+      }
+    }
+  }
+  for (int i = 0; i < N; ++i) of_threads[down][across + i] = results[i];
   __syncthreads();
-  if (threadIdx.y != 0 || !inside) return;
-  for (int warp = 1; warp < kColumnWarps; ++warp) result = Combine(op.reducer, result, of_warps[warp][threadIdx.x]);
-  Deliver(op.epilogue, part, c, result);
+  const int column = blockIdx.x * kBlockColumns + threadIdx.x;
+  if (threadIdx.x >= kBlockColumns || column >= op.terms.values.cols) return;
+  float result = Neutral(op.reducer);
+  for (int other = 0; other < kDown; ++other) result = Combine(op.reducer, result, of_threads[other][threadIdx.x]);
+  Deliver(op.epilogue, part, column, result);
 }
 
 }  // namespace
@@ -134,7 +186,7 @@ void LaunchElementOp(const Queue& queue, int rows, int cols, const ElementOp& op
 
 void LaunchRowOp(const Queue& queue, int rows, int cols, const RowOp& op) {
   // Few rows need many threads each, to fill the GPU; many rows do better with fewer, which synchronise less.
-  const int elements_per_thread = rows > 4 * queue.gpu.multiprocessors ? Tune("T_ROWE", 32) : Tune("T_ROWF", 8);
+  const int elements_per_thread = rows > 4 * queue.gpu.multiprocessors ? Tune("T_ROWE", 96) : Tune("T_ROWF", 24);
   const unsigned threads = Clamp<unsigned>(std::bit_ceil<unsigned>(cols / elements_per_thread), kWarp, 1024);
   std::visit([&]<class Op>(const Op& typed) { Launch(queue, {static_cast<unsigned>(rows), threads}, RowKernel<Op>, typed); }, op);
 }
@@ -142,8 +194,11 @@ void LaunchRowOp(const Queue& queue, int rows, int cols, const RowOp& op) {
 void LaunchColumnOp(const Queue& queue, const ColumnOp& op) {
   std::visit(
       [&]<class Op>(const Op& typed) {
-        const dim3 grid(CeilDiv(typed.terms.values.cols, kWarp), CeilDiv(typed.terms.values.rows, typed.rows_per_part));
-        Launch(queue, {grid, {kWarp, kColumnWarps}}, ColumnKernel<Op>, typed);
+        const auto values = typed.terms.values;
+        const dim3 grid(CeilDiv(values.cols, kBlockColumns), CeilDiv(values.rows, typed.rows_per_part));
+        // An aligned pack that starts inside a row ends inside its stride; what it has past the edge is not used.
+        const bool packed = values.IsAligned(kPack) && typed.terms.factors.IsAligned(kPack);
+        Launch(queue, {grid, kColumnThreads}, packed ? ColumnKernel<Op, kPack> : ColumnKernel<Op, 1>, typed);
       },
       op);
 }

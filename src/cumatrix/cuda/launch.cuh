@@ -11,7 +11,7 @@ constexpr int kWarp = 32;
 constexpr unsigned kAllLanes = 0xffffffff;
 
 // From Hopper on, a kernel starts while the one before it still runs, which hides the launch and its set-up.
-// Every kernel must call this before it touches global memory.
+// Every kernel but a cooperative one must call this before it touches global memory.
 __device__ __forceinline__ void AwaitEarlierKernels() {
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
@@ -45,7 +45,7 @@ void Launch(const Queue& queue, const LaunchShape& shape, void (*kernel)(Paramet
     return attributes.back().val;
   };
   if (shape.cooperative) add(cudaLaunchAttributeCooperative).cooperative = 1;
-  if (queue.gpu.capability >= 90 && Tune("T_PDL", 1) > (shape.cooperative ? 1 : 0)) {
+  if (queue.gpu.capability >= 90 && !shape.cooperative && Tune("T_PDL", 1)) {
     add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
   }
   if (shape.cluster.x * shape.cluster.y * shape.cluster.z > 1) {

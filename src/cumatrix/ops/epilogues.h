@@ -20,6 +20,18 @@ NNET_INLINE void Deliver(const Epilogue& epilogue, int r, int c, float sum) {
   epilogue.Finish(r, c, Pack<float, 1>{{sum}}, epilogue.template Fetch<1>(r, c));
 }
 
+// Calls body(f, i) for each i < N, unless f is the identity. It branches once, so that f is a constant in the body.
+template <int N, class Body>
+NNET_INLINE void ForEachWith(Activation f, Body body) {
+  const auto all = [&](Activation constant) {
+    for (int i = 0; i < N; ++i) body(constant, i);
+  };
+  if (f == Activation::kIdentity) return;
+  if (f == Activation::kSigmoid) return all(Activation::kSigmoid);
+  if (f == Activation::kTanh) return all(Activation::kTanh);
+  all(Activation::kRelu);
+}
+
 // out = activation(scale * sum + addend_scale * addend + bias), with one bias for each column.
 template <class T>
 struct Store {
@@ -52,9 +64,7 @@ struct Store {
   template <int N>
   NNET_INLINE void Finish(int r, int c, Pack<float, N> sums, const Fetched<N>& fetched) const {
     for (int i = 0; i < N; ++i) sums[i] = scale * sums[i] + addend_scale * fetched.addend[i] + fetched.bias[i];
-    if (activation != Activation::kIdentity) {
-      for (int i = 0; i < N; ++i) sums[i] = Activate(activation, sums[i]);
-    }
+    ForEachWith<N>(activation, [&](Activation f, int i) { sums[i] = Activate(f, sums[i]); });
     StorePack(&out(r, c), sums);
   }
 };
@@ -78,7 +88,7 @@ struct StoreThroughSlope {
 
   template <int N>
   NNET_INLINE void Finish(int r, int c, Pack<float, N> sums, const Fetched<N>& fetched) const {
-    for (int i = 0; i < N; ++i) sums[i] *= Slope(activation, fetched[i]);
+    ForEachWith<N>(activation, [&](Activation f, int i) { sums[i] *= Slope(f, fetched[i]); });
     StorePack(&out(r, c), sums);
   }
 };

@@ -41,9 +41,9 @@ struct SoftmaxCrossEntropy : LossRow<T> {
   template <class Team>
   NNET_INLINE void operator()(const Team& team, int r) const {
     const FrameRef frame = this->step->rows[r];
-    if (frame.num_targets == 0 || frame.weight == 0) return this->Silence(team, r);
     const int n = this->x.cols;
-    const RowSoftmax<T> y(team, &this->x(r, 0), n);
+    const RowSoftmax<T> y(team, &this->x(r, 0), n);  // Before the frame is looked at, so that a GPU loads both at once.
+    if (frame.num_targets == 0 || frame.weight == 0) return this->Silence(team, r);
 
     const Target* targets = frame.targets;
     const auto over_targets = [&](Reducer reducer, auto term) -> float {
@@ -67,7 +67,7 @@ struct SoftmaxCrossEntropy : LossRow<T> {
 
     const float w = frame.weight;
     if (const MatrixView<T> dx = this->dx) {
-      team.ForEach(n, [&](int c) { dx(r, c) = w * mass * y[c]; });
+      team.MapValues(y.x, n, &dx(r, 0), [&](float value) { return w * mass * y.Of(value); });
       team.Sync();
       team.ForEach(frame.num_targets,
                    [&](int i) { dx(r, targets[i].id) = w * (mass * y[targets[i].id] - targets[i].mass); });

@@ -27,9 +27,26 @@ struct Terms {
   MatrixView<const T> values;
   MatrixView<const Factor> factors = {};
 
-  NNET_INLINE float operator()(int r, int c) const {
-    return factors ? values(r, c) * factors(r, c) : float{values(r, c)};
+  template <int N>
+  struct Fetched {
+    Pack<T, N> values;
+    Pack<Factor, N> factors;
+  };
+
+  // In two halves, as an epilogue is.
+  template <int N>
+  NNET_INLINE Fetched<N> Fetch(int r, int c) const {
+    Fetched<N> fetched{LoadPack<N>(&values(r, c)), {}};
+    if (factors) fetched.factors = LoadPack<N>(&factors(r, c));
+    return fetched;
   }
+
+  template <int N>
+  NNET_INLINE float Term(const Fetched<N>& fetched, int i) const {
+    return fetched.values[i] * (factors ? float{fetched.factors[i]} : 1.0F);
+  }
+
+  NNET_INLINE float operator()(int r, int c) const { return Term(Fetch<1>(r, c), 0); }
 };
 
 // Reduces each run of `rows_per_part` rows to one: part p of column c goes to the epilogue as (p, c).

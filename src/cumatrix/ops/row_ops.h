@@ -2,6 +2,8 @@
 // vector lanes on the CPU, and a block of threads on the GPU. It offers:
 //   ForEach(n, f)           calls f(i) once for each i < n;
 //   Reduce(reducer, n, f)   gives every member the reduction of f(i);
+//   ReduceValues(reducer, x, n, f), MapValues(x, n, out, f)
+//                           do the same with f(x[i]), and set out[i] = f(x[i]), in wide accesses;
 //   Sync()                  orders the writes before it and after it;
 //   Leads()                 is true for one member.
 #pragma once
@@ -10,19 +12,20 @@
 
 namespace senone {
 
-// softmax(x)[c] = exp(x[c] - max) / sum.
+// softmax(x)[c] = exp(x[c] - max) * scale.
 template <class T>
 struct RowSoftmax {
   const T* x;
-  float max, sum;
+  float max, scale;
 
   template <class Team>
   NNET_INLINE RowSoftmax(const Team& team, const T* row, int n)
       : x(row),
-        max(team.Reduce(Reducer::kMax, n, [&](int c) -> float { return row[c]; })),
-        sum(team.Reduce(Reducer::kSum, n, [&](int c) { return Exp(row[c] - max); })) {}
+        max(team.ReduceValues(Reducer::kMax, row, n, [](float value) { return value; })),
+        scale(1 / team.ReduceValues(Reducer::kSum, row, n, [&](float value) { return Exp(value - max); })) {}
 
-  NNET_INLINE float operator[](int c) const { return Exp(x[c] - max) * (1 / sum); }
+  NNET_INLINE float Of(float value) const { return Exp(value - max) * scale; }
+  NNET_INLINE float operator[](int c) const { return Of(x[c]); }
 };
 
 template <class T>
@@ -33,7 +36,7 @@ struct SoftmaxRow {
   template <class Team>
   NNET_INLINE void operator()(const Team& team, int r) const {
     const RowSoftmax<T> softmax(team, &x(r, 0), x.cols);
-    team.ForEach(x.cols, [&](int c) { y(r, c) = softmax[c]; });
+    team.MapValues(&x(r, 0), x.cols, &y(r, 0), [&](float value) { return softmax.Of(value); });
   }
 };
 

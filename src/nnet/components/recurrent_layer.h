@@ -38,18 +38,22 @@ class RecurrentLayer final : public Component<T> {
       directions_.emplace_back(plan, d);
   }
 
-  View Propagate(const Pass& pass, View x) override {
-    recurrence_ = {pass.shape, NumDirections(), {}, &workspace_};
+  void Anticipate(const Pass& pass) override {
+    recurrence_ = {pass.shape, NumDirections(), {}, &workspace_, pass.training};
     for (int d = 0; d < NumDirections(); ++d) recurrence_.sweeps[d] = directions_[d].Lay(pass);
-    device_.SideBySide(3 * NumDirections(), [&](int task) {
-      Direction& direction = directions_[task / 3];
-      if (task % 3 == 0)
-        Gemm(device_, AsIs(x), Transposed(direction.w_x.template As<T>()),
-             Store<float>{direction.gates.View()});
-      if (task % 3 == 1) direction.output.Start(pass);
-      if (task % 3 == 2) direction.unit.Start(pass);
+    device_.Aside([&] {
+      for (Direction& direction : directions_) direction.output.Start(pass);
+      device_.Recur(RecurrencePhase::kPrepare, recurrence_);
+      for (Direction& direction : directions_) direction.unit.Start(pass);
     });
-    device_.RecurForward(recurrence_);
+  }
+
+  View Propagate(const Pass& pass, View x) override {
+    device_.SideBySide(NumDirections(), [&](int d) {
+      Gemm(device_, AsIs(x), Transposed(directions_[d].w_x.template As<T>()), Store<float>{directions_[d].gates.View()});
+    });
+    device_.Join();
+    device_.Recur(RecurrencePhase::kForward, recurrence_);
     for (Direction& direction : directions_) {
       direction.output.Finish(pass);
       direction.unit.Finish(pass);
@@ -64,13 +68,17 @@ class RecurrentLayer final : public Component<T> {
     for (int d = 0; d < NumDirections(); ++d) {
       directions_[d].LayBackward(NumDirections() == 1 ? b.dy : Half(b.dy, d), recurrence_.sweeps[d]);
     }
-    device_.RecurBackward(recurrence_);
+    device_.Recur(RecurrencePhase::kBackward, recurrence_);
+    device_.Aside([&] {
+      device_.Recur(RecurrencePhase::kComplete, recurrence_);
+      for (Direction& direction : directions_) direction.RecurrentGradients(sink);
+    });
     for (int d = 0; b.needs_dx && d < NumDirections(); ++d) {
       const MatrixView<T> dx = dx_.Resize(b.x.rows, b.x.cols);
       Gemm(device_, AsIs(directions_[d].d_gates.View()), AsIs(directions_[d].w_x.template As<T>()),
            Store<T>{.out = dx, .addend = d == 0 ? View{} : dx});
     }
-    for (Direction& direction : directions_) direction.Gradients(b.x, sink);
+    for (Direction& direction : directions_) sink.Product(direction.w_x, direction.d_gates.View(), b.x);
     return dx_.View();
   }
 
@@ -120,8 +128,8 @@ class RecurrentLayer final : public Component<T> {
       }
     }
 
-    void Gradients(View x, GradientSink<T>& sink) {
-      sink.Product(w_x, d_gates.View(), x);
+    // All but w_x's, which must wait until the derivative has been passed down.
+    void RecurrentGradients(GradientSink<T>& sink) {
       sink.Product(w_r, d_gates.View(), output.PastRows());
       if (w_m != nullptr) sink.Product(*w_m, d_output.View(), hidden.View());
       sink.ColumnSums(bias, Terms<T>{d_gates.View()});

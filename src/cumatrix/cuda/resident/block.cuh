@@ -1,0 +1,153 @@
+// What a block of either pass is made of. Eight warps multiply, with the weights as tensor-core fragments in their
+// registers, and four run the cells; with several tiles of streams, one's cells hide behind another's products.
+#pragma once
+
+#include <algorithm>
+
+#include "cumatrix/cuda/launch.cuh"
+#include "cumatrix/cuda/resident/kernels.h"
+
+namespace senone {
+
+constexpr int kTileCells = 16, kTileStreams = 8;  // The m and n of mma.m16n8k16.
+constexpr int kVector = 8;                        // The values in a thread's 16-byte load.
+constexpr int kChunk = 4 * kVector;               // A warp's load spans this much of the inner dimension.
+constexpr int kMultiplierWarps = 8, kMultipliers = kMultiplierWarps * kWarp;
+constexpr int kThreads = kMultipliers + kTileCells * kTileStreams;
+constexpr int kSlab = kMultiplierWarps * kChunk;
+
+// Tensor cores sum over the inner index in any order, so a thread may take 8 neighbours as its share of two
+// products. These are the weights for them, in the rows lane / 4 and lane / 4 + 8 of a tile.
+struct Fragment {
+  uint4 upper, lower;
+};
+
+// sums[2 * half + i] is for row lane / 4 + 8 * half and stream 2 * (lane % 4) + i. The operand is stream lane / 4's.
+__device__ __forceinline__ void MultiplyAdd(float (&sums)[4], const Fragment& a, const uint4& b) {
+  const auto product = [&](unsigned a0, unsigned a1, unsigned a2, unsigned a3, unsigned b0, unsigned b1) {
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
+  };
+  product(a.upper.x, a.lower.x, a.upper.y, a.lower.y, b.x, b.y);
+  product(a.upper.z, a.lower.z, a.upper.w, a.lower.w, b.z, b.w);
+}
+
+// A multiplying thread's fragments: the first 16 in registers, the rest in shared memory.
+template <int Count>
+class ResidentWeights {
+ public:
+  static constexpr int kHeld = std::min(Count, 16);
+  using Spilled = uint4[std::max(2 * (Count - kHeld), 1)][kMultipliers];
+
+  // load(i) must have no branches, so that its reads are all in flight at once.
+  template <class Load>
+  __device__ __forceinline__ ResidentWeights(Spilled& spilled, Load load) : spilled_(spilled) {
+#pragma unroll 8
+    for (int i = kHeld; i < Count; ++i) {
+      const Fragment fragment = load(i);
+      spilled_[2 * (i - kHeld)][threadIdx.x] = fragment.upper;
+      spilled_[2 * (i - kHeld) + 1][threadIdx.x] = fragment.lower;
+    }
+#pragma unroll
+    for (int i = 0; i < kHeld; ++i) held_[i] = load(i);
+  }
+
+  __device__ __forceinline__ Fragment operator[](int i) const {
+    if (i < kHeld) return held_[i];
+    return {spilled_[2 * (i - kHeld)][threadIdx.x], spilled_[2 * (i - kHeld) + 1][threadIdx.x]};
+  }
+
+ private:
+  Spilled& spilled_;
+  Fragment held_[kHeld];
+};
+
+// Counts through a block's units of work, each one tile of one step. The grid is (blocks, groups, directions).
+//
+// Every tile has two letters in the mailbox, for even and odd steps. A block cannot be two steps ahead of another,
+// as it needs that one's values, so a letter has been read before it is written again. Values carry a tag bit that
+// flips with each new use of their letter: readers need no flag or fence, but read until all tags are the new ones.
+struct Units {
+  __device__ Units(BatchShape shape, const ResidentPlan& plan, int row_advance)
+      : advance(row_advance),
+        tile_streams(plan.tile_streams),
+        begin_stream(blockIdx.y * plan.group_streams),
+        end_stream(min(begin_stream + plan.group_streams, shape.streams)),
+        tiles(CeilDiv(end_stream - begin_stream, tile_streams)),
+        count(tiles * shape.steps),
+        first_tile(blockIdx.y * CeilDiv(plan.group_streams, tile_streams)),
+        first_row(advance > 0 ? 0 : shape.Rows() - shape.streams) {}
+
+  __device__ bool Done() const { return number >= count; }
+  __device__ bool InLastStep() const { return number + tiles >= count; }
+  __device__ int FirstStream() const { return begin_stream + tile * tile_streams; }
+  __device__ int Streams() const { return min(tile_streams, end_stream - FirstStream()); }
+  __device__ int Letter(int of_step) const { return 2 * (first_tile + tile) + (of_step & 1); }
+  __device__ static bool Tag(int of_step) { return (of_step & 2) == 0; }
+
+  __device__ void Next() {
+    ++number;
+    if (++tile == tiles) tile = 0, ++step, first_row += advance;
+  }
+
+  const int advance;  // From a step's rows to the next one's.
+  const int tile_streams, begin_stream, end_stream, tiles, count, first_tile;
+  int first_row, number = 0, step = 0, tile = 0;
+};
+
+// Named barriers between the two kinds of warp, one of each for even and for odd units.
+enum Signal { kToCells = 1, kToMultipliers = 3, kOperandRead = 5 };
+
+__device__ __forceinline__ void Send(Signal signal, int unit) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(signal + (unit & 1)), "n"(kThreads) : "memory");
+}
+
+__device__ __forceinline__ void Await(Signal signal, int unit) {
+  asm volatile("bar.sync %0, %1;" ::"r"(signal + (unit & 1)), "n"(kThreads) : "memory");
+}
+
+// Keeps the compiler from putting off the work of computing an address until after a wait.
+template <class T>
+__device__ __forceinline__ T* Settled(T* address) {
+  asm volatile("" : "+l"(address));
+  return address;
+}
+
+__device__ __forceinline__ void PrefetchToL2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+// A cell thread has one stream of each tile of streams, and one cell of each tile of cells. If it has none of its
+// own it computes the last one's, and stores nothing.
+template <class Cell, int Tiles>
+struct CellThread {
+  __device__ CellThread(const Cell& cell, int own_slot, int own_column)
+      : slot(own_slot), column(own_column), first_cell(blockIdx.x * Tiles * kTileCells + own_column), num_cells(cell.num_cells) {
+    ForEachCell([&](int tile, int c, bool /*exists*/) { constants[tile] = cell.ConstantsOf(c); });
+  }
+
+  template <class Body>
+  __device__ __forceinline__ void ForEachCell(Body body) const {
+#pragma unroll
+    for (int tile = 0; tile < Tiles; ++tile) {
+      const int c = first_cell + tile * kTileCells;
+      body(tile, min(c, num_cells - 1), c < num_cells);
+    }
+  }
+
+  __device__ bool HasStream(const Units& units) const { return slot < units.Streams(); }
+  __device__ int Stream(const Units& units) const { return units.FirstStream() + min(slot, units.Streams() - 1); }
+
+  // Calls prefetch(row, c) for a later step, from one thread for each 32 bytes of floats.
+  template <class Prefetch>
+  __device__ __forceinline__ void LookAhead(const Units& units, const FrameRef* frames, int kStepsAhead, Prefetch prefetch) const {
+    if (kStepsAhead == 0 || units.number + kStepsAhead * units.tiles >= units.count || column % 8 != 0) return;
+    const int row = units.first_row + kStepsAhead * units.advance + Stream(units);
+    PrefetchToL2(frames + row);
+    ForEachCell([&](int /*tile*/, int c, bool /*exists*/) { prefetch(row, c); });
+  }
+
+  const int slot, column, first_cell, num_cells;
+  typename Cell::Constants constants[Tiles];
+};
+
+}  // namespace senone

@@ -1,0 +1,144 @@
+// gates(t) += weights * hidden(t - 1). Every block posts its cells' outputs and reads the whole group's, straight
+// into fragments. Its warps split the inner dimension, and their sums meet in shared memory.
+#pragma once
+
+#include "cumatrix/cuda/resident/block.cuh"
+
+namespace senone {
+
+// A letter is [chunk of 32 cells][stream][cell], so a warp reads 512 bytes in a row. An output is at most 1 in size,
+// which leaves the top bit of its exponent free for the tag.
+constexpr unsigned kOutputTag = 0x4000, kOutputTags = kOutputTag * 0x10001;
+constexpr int kChunkValues = kChunk * kTileStreams;
+
+constexpr std::size_t ForwardLetterBytes(int slabs) { return std::size_t{1} * slabs * kSlab * kTileStreams * sizeof(Bf16); }
+
+template <class CellType, int Tiles, int Slabs>
+struct ResidentForward {
+  using Cell = CellType;
+  static constexpr int kGates = Cell::kGates, kCells = Tiles * kTileCells;
+  static constexpr int kMultiplierRegisters = 208, kCellRegisters = 88;
+  static constexpr bool kWithTime = true;
+  using Weights = ResidentWeights<Slabs * Tiles * kGates>;
+
+  struct Shared {
+    Pack<float, kGates> sums[2][kMultiplierWarps][kTileStreams][kCells + (kGates == 1 ? 4 : 1)];  // Padded against bank conflicts.
+    typename Weights::Spilled spilled;
+  };
+
+  __device__ static Bf16* LetterAt(const ResidentSweep<Cell>& sweep, int letter) {
+    return reinterpret_cast<Bf16*>(sweep.forward_mailbox.data) + letter * (Slabs * kSlab * kTileStreams);
+  }
+
+  // The multipliers start a unit when the cells have posted the one so many before it: then its turn of the sums is
+  // free, and the other blocks' values are probably there, so that few reads are wasted.
+  __device__ static int Lag(const Units& units) { return min(units.tiles, 2); }
+
+  // Beyond the inner dimension the weights are zeros; for cells that do not exist, they are the last one's.
+  __device__ __forceinline__ static Fragment LoadWeights(MatrixView<const Bf16> weights, int slab, int tile, int gate) {
+    const int lane = threadIdx.x % kWarp, cells = weights.cols;
+    const int k = slab * kSlab + threadIdx.x / kWarp * kChunk + lane % 4 * kVector;
+    const auto mask = [&](int at) { return k + at + 1 < cells ? 0xffffffffU : k + at < cells ? 0xffffU : 0U; };
+    const auto row = [&](int half) {
+      const int cell = min(blockIdx.x * kCells + tile * kTileCells + 8 * half + lane / 4, cells - 1);
+      const uint4 v = __ldg(reinterpret_cast<const uint4*>(&weights(gate * cells + cell, k < cells ? k : 0)));
+      return uint4{v.x & mask(0), v.y & mask(2), v.z & mask(4), v.w & mask(6)};
+    };
+    return {row(0), row(1)};
+  }
+
+  // Reads this thread's operands until they all have the tag, and takes it off. Those from `count` on are zeros.
+  __device__ __forceinline__ static void Receive(const Bf16* first, int count, bool tag, uint4 (&operands)[Slabs]) {
+    const unsigned tags = tag ? kOutputTags : 0;
+    for (unsigned stale = kOutputTags; __any_sync(kAllLanes, stale & kOutputTags);) {
+#pragma unroll
+      for (int slab = 0; slab < Slabs; ++slab) {
+        uint4& v = operands[slab] = {tags, tags, tags, tags};
+        asm volatile("{ .reg .pred p; setp.lt.s32 p, %5, %6; @p ld.relaxed.gpu.global.v4.b32 {%0,%1,%2,%3}, [%4]; }"
+                     : "+r"(v.x), "+r"(v.y), "+r"(v.z), "+r"(v.w)
+                     : "l"(first + slab * kSlab * kTileStreams), "r"(slab), "r"(count));
+      }
+      stale = 0;
+#pragma unroll
+      for (uint4& v : operands) stale |= (v.x ^= tags) | (v.y ^= tags) | (v.z ^= tags) | (v.w ^= tags);
+    }
+  }
+
+  __device__ __forceinline__ static void Multiply(const ResidentSweep<Cell>& sweep, Units units, Shared& shared) {
+    const Weights weights(shared.spilled, [&](int i) { return LoadWeights(sweep.weights, i / (Tiles * kGates), i / kGates % Tiles, i % kGates); });
+    const int warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
+    const int posted_slabs = CeilDiv<int>(gridDim.x * kCells - warp * kChunk - lane % 4 * kVector, kSlab);
+    while (units.step == 0) units.Next();  // The first step has no product.
+    for (; !units.Done(); units.Next()) {
+      // Lanes with no stream of their own repeat the last one's reads, which costs nothing.
+      const Bf16* first = Settled(LetterAt(sweep, units.Letter(units.step - 1)) + warp * kChunkValues +
+                                  min(lane / 4, units.Streams() - 1) * kChunk + lane % 4 * kVector);
+      Await(kToMultipliers, units.number - Lag(units));
+      uint4 operands[Slabs];
+      Receive(first, posted_slabs, Units::Tag(units.step - 1), operands);
+      float sums[Tiles][kGates][4] = {};
+#pragma unroll
+      for (int i = 0; i < Slabs * Tiles * kGates; ++i) MultiplyAdd(sums[i / kGates % Tiles][i % kGates], weights[i], operands[i / (Tiles * kGates)]);
+#pragma unroll
+      for (int i = 0; i < 4 * Tiles; ++i) {
+        Pack<float, kGates> gates;
+        for (int k = 0; k < kGates; ++k) gates[k] = sums[i / 4][k][i % 4];
+        shared.sums[units.number & 1][warp][lane % 4 * 2 + i % 2][i / 2 * 8 + lane / 4] = gates;
+      }
+      Send(kToCells, units.number);
+    }
+  }
+
+  __device__ __forceinline__ static void RunCells(const ResidentSweep<Cell>& sweep, Units units, Shared& shared, int ahead) {
+    const Cell& cell = sweep.cell;
+    const CellThread<Cell, Tiles> thread(cell, (threadIdx.x - kMultipliers) / kTileCells, threadIdx.x % kTileCells);
+    const FrameRef* const frames = cell.step->rows;
+    for (; !units.Done(); units.Next()) {
+      const int stream = thread.Stream(units), row = units.first_row + stream;
+      typename Cell::Gates gates[Tiles];
+      float state[Tiles];
+      thread.ForEachCell([&](int tile, int c, bool) {
+        state[tile] = cell.StateBefore(row, c);
+        for (int k = 0; k < kGates; ++k) gates[tile][k] = (&cell.gates(row, c))[k * cell.num_cells];
+      });
+      const Position position{frames[row].position.before};
+      thread.LookAhead(units, frames, ahead, [&](int later, int c) {
+        for (int k = 0; k < kGates; ++k) PrefetchToL2(&cell.gates(later, c) + k * cell.num_cells);
+      });
+      Bf16* const outgoing = Settled(LetterAt(sweep, units.Letter(units.step)) + thread.first_cell / kChunk * kChunkValues +
+                                     thread.slot * kChunk + thread.first_cell % kChunk);
+
+      if (units.step > 0) {
+        Await(kToCells, units.number);
+        thread.ForEachCell([&](int tile, int, bool) {
+#pragma unroll
+          for (int warp = 0; warp < kMultiplierWarps; ++warp) {
+            const Pack<float, kGates> part = shared.sums[units.number & 1][warp][thread.slot][tile * kTileCells + thread.column];
+            for (int k = 0; k < kGates; ++k) gates[tile][k] += part[k];
+          }
+        });
+      } else if (sweep.first_step) {
+        thread.ForEachCell([&](int tile, int c, bool) {
+          for (int k = 0; k < kGates; ++k) gates[tile][k] += sweep.first_step(stream, k * cell.num_cells + c);
+        });
+      }
+      typename Cell::Saved saved[Tiles];
+      Bf16 outputs[Tiles];
+      thread.ForEachCell([&](int tile, int, bool) {
+        outputs[tile] = cell.Forward(position.IsFrame(), thread.constants[tile], gates[tile], state[tile], saved[tile]);
+      });
+      thread.ForEachCell([&](int tile, int, bool) {
+        const std::uint16_t tagged = (outputs[tile].bits & ~kOutputTag) | (Units::Tag(units.step) ? kOutputTag : 0);
+        asm volatile("st.relaxed.gpu.global.b16 [%0], %1;" ::"l"(outgoing + tile * kTileCells), "h"(tagged));
+      });
+      if (const int starts = units.number + Lag(units); starts >= units.tiles && starts < units.count) Send(kToMultipliers, units.number);
+      thread.ForEachCell([&](int tile, int c, bool exists) {
+        if (!exists || !thread.HasStream(units)) return;
+        sweep.hidden(row, c) = outputs[tile];
+        cell.Save(row, c, saved[tile]);
+      });
+    }
+  }
+};
+
+}  // namespace senone
