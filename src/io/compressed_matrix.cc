@@ -62,6 +62,8 @@ void ReadCompressedMatrix(Input& input, std::string_view tag, HostMatrix& matrix
   matrix.rows = header.rows;
   matrix.cols = header.cols;
   if (tag == "CM") {
+    // Kaldi writes four bytes too many for an empty matrix.
+    if (header.rows == 0 && header.cols == 0) input.SkipIf(std::string_view("\0\0\0\0", 4));
     ReadByPercentiles(input, header, matrix.values);
   } else if (tag == "CM2") {
     ReadUniform<std::uint16_t>(input, header, matrix.values);
