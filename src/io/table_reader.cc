@@ -26,30 +26,30 @@ std::string TableReader::Where(std::string_view key) const {
   return fmt::format("{}, utterance {}", Name(), key);
 }
 
-bool TableReader::Attempt(std::string_view key, const std::function<void()>& body) const {
+bool TableReader::Attempt(const std::string& where, const std::function<void()>& body) const {
   try {
     body();
     return true;
   } catch (const Error& error) {
-    if (!specifier_.permissive) Fail("{}: {}", Where(key), error.what());
-    Warn("{}: {} (passed over, as the flag 'p' allows)", Where(key), error.what());
+    if (!specifier_.permissive) Fail("{}: {}", where, error.what());
+    Warn("{}: {} (passed over, as the flag 'p' allows)", where, error.what());
     return false;
   }
 }
 
 bool TableReader::NextInArchive(const ReadValue& read) {
   if (damaged_) return false;
-  entry_.key = WithContext(Name(), [&] {
+  damaged_ = !Attempt(Name(), [&] {
     input_.SkipBlanks();
     input_.SkipIf("\xef\xbb\xbf");  // Files that were joined with cat keep their byte order marks.
     const std::string_view key = input_.Word();
     if (std::ranges::any_of(key, [](unsigned char byte) { return byte < ' '; })) {
       Fail("expected a key after {}, found {}", entry_.key.empty() ? "the start" : entry_.key, Quoted(key));
     }
-    return key;
+    entry_.key = key;
   });
-  if (entry_.key.empty()) return false;
-  damaged_ = !Attempt(entry_.key, [&] {
+  if (damaged_ || entry_.key.empty()) return false;
+  damaged_ = !Attempt(Where(entry_.key), [&] {
     if (!input_.SkipIf(" ")) input_.SkipIf("\t");
     if (input_.PeekByte() == Input::kEnd) Input::FailTruncated();
     ValueReader reader(input_);
@@ -67,7 +67,7 @@ const ScriptEntry* TableReader::NextEntry() {
 
 bool TableReader::ReadEntry(const ScriptEntry& entry, const ReadValue& read) {
   if (!entry.range.empty()) Fail("{}: only features can be cut by a range", Where(entry.key));
-  return Attempt(entry.key, [&] { locations_.Read(entry.location, read); });
+  return Attempt(Where(entry.key), [&] { locations_.Read(entry.location, read); });
 }
 
 bool TableReader::Next(const ReadValue& read) {

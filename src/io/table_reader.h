@@ -38,7 +38,7 @@ class TableReader {
 
  private:
   bool NextInArchive(const ReadValue& read);
-  bool Attempt(std::string_view key, const std::function<void()>& body) const;
+  bool Attempt(const std::string& where, const std::function<void()>& body) const;
 
   TableSpecifier specifier_;
   Input input_;
