@@ -64,6 +64,8 @@ void WriteLayer(ValueWriter& writer, const Layer& layer) {
   // Kaldi keeps a lone vector on the settings' line.
   if (specs.size() > 1 || (specs.size() == 1 && !specs[0].IsVector())) writer.LineBreak();
   for (const TensorSpec& spec : specs) {
+    // An empty line parts the two directions.
+    if (layer.Is("BlstmProjected") && &spec == &specs[specs.size() / 2]) writer.LineBreak();
     const HostMatrix& tensor = layer.tensors.at(spec.name);
     if (spec.IsVector()) {
       writer.Vector(tensor.values);
@@ -84,7 +86,7 @@ Model ReadKaldiModel(Input& input, const Catalog& catalog) {
   const bool wrapped = SkipTag(reader, "<Nnet>");
   while (!SkipTag(reader, "</Nnet>")) {
     if (reader.AtEnd()) {
-      if (wrapped) Fail("the model ends without </Nnet>; is it truncated?");
+      if (wrapped || model.layers.empty()) Fail("the model ends without </Nnet>; is it truncated?");
       return model;
     }
     const LayerType& type = catalog.Find(TagName(reader.Token()));
