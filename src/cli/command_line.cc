@@ -164,8 +164,9 @@ std::vector<std::string> CommandLine::Parse(std::size_t fewest, std::size_t most
   auto word = words_.begin();
   for (; word != words_.end() && word->starts_with("--") && *word != "--"; ++word) {
     AddSetting(*word, given);
-    if (const auto file = given.extract("config"); file && !file.mapped().value_or("").empty())
-      ReadConfig(*file.mapped(), settings);
+    if (!given.contains("config") || !given["config"]) continue;
+    const std::string file = given.extract("config").mapped().value_or("");
+    if (!file.empty()) ReadConfig(file, settings);
   }
   const bool options_ended = word != words_.end() && *word == "--";
   std::vector<std::string> arguments(word + (options_ended ? 1 : 0), words_.end());
