@@ -12,7 +12,7 @@
 namespace senone {
 namespace {
 
-constexpr std::size_t kBufferBytes = 1 << 15;
+constexpr std::size_t kReadBufferBytes = 1 << 15;
 
 }  // namespace
 
@@ -24,7 +24,7 @@ FilePosition FilePosition::Of(std::string_view name) {
   return {std::string(name.substr(0, colon)), Parse<std::int64_t>(name.substr(colon + 1))};
 }
 
-Input::Input(std::string_view name) : name_(Trimmed(name)), buffer_(kBufferBytes) {
+Input::Input(std::string_view name) : name_(Trimmed(name)), buffer_(kReadBufferBytes) {
   if (name_.empty() || name_ == "-") {
     name_ = "standard input";
   } else if (name_.ends_with('|')) {
@@ -62,7 +62,7 @@ void Input::Fill(std::size_t wanted) {
 }
 
 void Input::Read(char* to, std::size_t count) {
-  const std::size_t buffered = count < kBufferBytes ? count : std::min(count, end_ - next_);
+  const std::size_t buffered = count < kReadBufferBytes ? count : std::min(count, end_ - next_);
   std::memcpy(to, Take(buffered).data(), buffered);
   for (std::size_t done = buffered; done < count;) {  // The rest of a large array bypasses the buffer.
     next_ = end_ = 0;

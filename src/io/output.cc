@@ -12,7 +12,7 @@
 namespace senone {
 namespace {
 
-constexpr std::size_t kBufferBytes = 1 << 16;
+constexpr std::size_t kWriteBufferBytes = 1 << 16;
 
 // A device, a named pipe or an open descriptor: renaming a file over it would not reach its reader.
 bool IsWrittenInPlace(const std::string& name) {
@@ -54,8 +54,8 @@ Output::~Output() {
 
 void Output::Write(std::string_view bytes) {
   bytes_written_ += std::ssize(bytes);
-  if (buffer_.size() + bytes.size() > kBufferBytes) Flush();
-  if (bytes.size() > kBufferBytes) {
+  if (buffer_.size() + bytes.size() > kWriteBufferBytes) Flush();
+  if (bytes.size() > kWriteBufferBytes) {
     WriteThrough(bytes);
   } else {
     buffer_ += bytes;

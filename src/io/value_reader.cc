@@ -12,7 +12,7 @@ namespace {
 template <class T>
 T FromBytes(std::string_view bytes) {
   T value;
-  std::memcpy(&value, bytes.data(), sizeof value);
+  std::memcpy(&value, &bytes.front(), sizeof value);
   return value;
 }
 
