@@ -1,25 +1,42 @@
 #!/usr/bin/env bash
-# lint.sh [FOLDER...]: runs every linter; given folders such as src/io, runs only clang-tidy, on those.
+# lint.sh [UNIT...]: runs every linter; given folders such as src/io, or .cu files, only clang-tidy on those.
 # lint.sh --format: reformats the C++ and CUDA sources.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# clang-tidy spends its time in the system headers, so it gets each folder as one translation unit, which is
-# several times quicker. File-private names must therefore differ within a folder.
+# tidy FOLDER or tidy FILE.cu. clang-tidy spends its time in the system headers, so a folder's C++ sources go
+# in as one translation unit, which is several times quicker. Their file-private names must therefore differ.
 tidy() {
-  local folder=$1 unit=build/lint/${1//\//-}.cc source
-  for source in "$folder"/*.cc; do
-    printf '#define main main_%s\n#include "%s"\n#undef main\n' "${source//[^a-z0-9]/_}" "$source"
-  done >"$unit"
-  clang-tidy-19 --quiet "$unit" -- -std=c++20 -fopenmp -fno-caret-diagnostics -I. -Isrc -Itests -isystem build/lint \
-    -DSPDLOG_COMPILED_LIB -DSPDLOG_FMT_EXTERNAL -DSENONE_VERSION='""' -DSENONE_WITH_CUDA=1 \
-    -DSENONE_BIN_DIR='""'
+  local unit=$1 checks='' source
+  local flags=(-std=c++20 -I. -Isrc -Itests -isystem build/lint -DSPDLOG_COMPILED_LIB -DSPDLOG_FMT_EXTERNAL
+    -DSENONE_VERSION='""' -DSENONE_BIN_DIR='""' -DSENONE_WITH_CUDA=1 -fno-caret-diagnostics)
+  if [[ $1 == */cuda* ]]; then
+    local toolkit
+    toolkit=$(realpath "$(command -v nvcc)" 2>/dev/null) || { echo "lint: no nvcc, so $1 is left out" && return; }
+    toolkit=${toolkit%/bin/nvcc}
+    flags+=(-isystem "$toolkit/include" -isystem "$toolkit/include/cccl"
+      -isystem "${CUTLASS_DIR:-build/deps/cutlass/cutlass_library/source}/include")
+  fi
+  if [[ $1 == *.cu ]]; then
+    flags+=(--cuda-path="$toolkit" --cuda-host-only -nocudalib -D_CG_CLUSTER_INTRINSICS_AVAILABLE)
+    # Kernels keep registers in C arrays, index in 32 bits and take their arguments by value, on purpose.
+    checks=-modernize-avoid-c-arrays,-bugprone-implicit-widening-of-multiplication-result,-performance-enum-size
+    checks+=',-performance-unnecessary-value-param,-readability-*static*'
+  else
+    flags+=(-fopenmp)
+    unit=build/lint/${1//\//-}.cc
+    for source in "$1"/*.cc; do
+      printf '#define main main_%s\n#include "%s"\n#undef main\n' "${source//[^a-z0-9]/_}" "$source"
+    done >"$unit"
+  fi
+  clang-tidy-19 --quiet --checks="$checks" "$unit" -- "${flags[@]}"
 }
 
 tidy_all() {
   mkdir -p build/lint
   # Installing clang's own omp.h would remove other versions of it. GCC's does, less one attribute.
   sed 's/__malloc__ (omp_free),//' "$(g++ -print-file-name=include/omp.h)" >build/lint/omp.h
+  : >build/lint/texture_fetch_functions.h # clang 19 includes it, but CUDA 13 dropped it.
   export -f tidy
   # shellcheck disable=SC2016  # The inner shell expands it.
   printf '%s\n' "$@" | xargs -P "${JOBS:-$(nproc)}" -n 1 bash -c 'tidy "${1%/}"' tidy
@@ -35,6 +52,6 @@ else
   git ls-files -z --cached --others --exclude-standard '*.sh' .ci/run | xargs -0 shellcheck --external-sources
   build/venv/bin/ruff check
   git ls-files -z --cached --others --exclude-standard '*.py' ':!tests' | xargs -0 build/venv/bin/mypy
-  mapfile -t folders < <(find tests src -name '*.cc' -printf '%h\n' | sort -ru)
-  tidy_all "${folders[@]}"
+  mapfile -t units < <(find src tests -name '*.cu' -print -o -name '*.cc' -printf '%h\n' | sort -ru)
+  tidy_all "${units[@]}"
 fi
