@@ -10,6 +10,7 @@
 #include <csignal>
 #include <map>
 #include <set>
+#include <span>
 #include <sstream>
 
 #include "base/log.h"
@@ -44,6 +45,19 @@ void ReadConfig(const std::string& name, Settings& settings) {
       AddSetting(option, settings);
     }
   });
+}
+
+// What the options set, and under that, what the --config files among them do.
+Settings ReadOptions(std::span<const std::string> options) {
+  Settings given, configured;
+  for (const std::string& option : options) {
+    AddSetting(option, given);
+    if (!given.contains("config") || !given["config"]) continue;
+    const std::string file = given.extract("config").mapped().value_or("");
+    if (!file.empty()) ReadConfig(file, configured);
+  }
+  given.merge(configured);
+  return given;
 }
 
 template <class Number>
@@ -160,20 +174,13 @@ std::vector<std::string> CommandLine::Parse(std::size_t fewest, std::size_t most
   Add("help", &help, "Print this and exit");
   Add("version", &version, "Print the version and exit");
 
-  Settings settings, given;
-  auto word = words_.begin();
-  for (; word != words_.end() && word->starts_with("--") && *word != "--"; ++word) {
-    AddSetting(*word, given);
-    if (!given.contains("config") || !given["config"]) continue;
-    const std::string file = given.extract("config").mapped().value_or("");
-    if (!file.empty()) ReadConfig(file, settings);
-  }
+  const auto word = std::ranges::find_if(
+      words_, [](const std::string& each) { return !each.starts_with("--") || each == "--"; });
   const bool options_ended = word != words_.end() && *word == "--";
   std::vector<std::string> arguments(word + (options_ended ? 1 : 0), words_.end());
-  given.merge(settings);
 
   po::parsed_options parsed(&table_->options);
-  for (const auto& [name, value] : given) {
+  for (const auto& [name, value] : ReadOptions({words_.begin(), word})) {
     if (table_->options.find_nothrow(name, /*approx=*/false) == nullptr)
       Fail("unknown option --{}; see --help", name);
     if (!value && !table_->booleans.contains(name)) Fail("--{0} needs a value: write --{0}=VALUE", name);
