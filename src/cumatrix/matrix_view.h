@@ -45,12 +45,12 @@ struct MatrixView {
   T* data = nullptr;
   int rows = 0;
   int cols = 0;
-  std::ptrdiff_t stride = 0;  // Elements from one row to the next.
+  int stride = 0;  // Elements from one row to the next.
 
-  NNET_INLINE T& operator()(int r, int c) const { return data[r * stride + c]; }
+  NNET_INLINE T& operator()(int r, int c) const { return data[std::ptrdiff_t{r} * stride + c]; }
   NNET_INLINE explicit operator bool() const { return data != nullptr; }
 
-  NNET_INLINE MatrixView Rows(int first, int n) const { return {data + first * stride, n, cols, stride}; }
+  NNET_INLINE MatrixView Rows(int first, int n) const { return {data + std::ptrdiff_t{first} * stride, n, cols, stride}; }
   NNET_INLINE MatrixView Cols(int first, int n) const { return {data + first, rows, n, stride}; }
   NNET_INLINE MatrixView Row(int r) const { return Rows(r, 1); }
   NNET_INLINE MatrixView Col(int c) const { return Cols(c, 1); }

@@ -62,7 +62,7 @@ void CorpusStream::Preprocess(Examples& examples) {
   HostMatrix processed;
   const auto append = [&](MatrixView<const float> outputs) {
     processed.values.insert(processed.values.end(), outputs.data,
-                            outputs.data + outputs.rows * outputs.stride);
+                            outputs.data + std::ptrdiff_t{outputs.rows} * outputs.cols);
     processed.rows += outputs.rows;
     processed.cols = outputs.cols;
   };

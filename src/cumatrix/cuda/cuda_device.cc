@@ -141,8 +141,8 @@ class CudaDevice final : public Device {
           const float beta = store.addend ? store.addend_scale : 0;
           const auto operation = [](Operand<T> operand) { return operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
           Check(cublasGemmEx(Library(), operation(b), operation(a), store.out.cols, store.out.rows, a.Cols(), &store.scale,
-                             b.view.data, kLibraryType<T>, static_cast<int>(b.view.stride), a.view.data, kLibraryType<T>,
-                             static_cast<int>(a.view.stride), &beta, store.out.data, kLibraryType<Out>, static_cast<int>(store.out.stride),
+                             b.view.data, kLibraryType<T>, b.view.stride, a.view.data, kLibraryType<T>,
+                             a.view.stride, &beta, store.out.data, kLibraryType<Out>, store.out.stride,
                              tf32_ && std::is_same_v<T, float> ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
                 "multiplying");
         },

@@ -126,11 +126,7 @@ __device__ __forceinline__ void LoadTiles(const Work& work, Ring ring, const Cop
     const int2 place = work.Place(tile);
     auto [from_a, to_a] = partition(copy_a, Int<Tile::kRows>{}, work.rows, place.x, ring_a);
     auto [from_b, to_b] = partition(copy_b, Int<Tile::kCols>{}, work.cols, place.y, ring_b);
-    if (tile == blockIdx.x) {
-      // The second operand is mostly weights in far memory. The cache is coherent, so they may come while earlier kernels run.
-      for (int depth = work.FirstDepth() + place.x; (work.tune & 1) && depth < work.EndDepth(); depth += work.tiles_down) cute::prefetch(copy_b, from_b(_, depth));
-      AwaitEarlierKernels();
-    }
+    if (tile == blockIdx.x) AwaitEarlierKernels();
     for (int depth = work.FirstDepth(); depth < work.EndDepth(); ++depth, ring.Advance()) {
       Ring::Empty::wait(&ring.empty[ring.stage], ring.parity ^ 1);  // In the first round this passes at once.
       Ring::Full::arrive_and_expect_tx(&ring.full[ring.stage], Tile::kStageBytes);
@@ -179,17 +175,23 @@ __device__ __forceinline__ void MultiplyTiles(const Work& work, Ring ring, const
   }
 }
 
-// The sums of all splits.
-template <int N>
-__device__ __forceinline__ Pack<float, N> Total(float* own) {
-  if (gridDim.z == 1) return LoadPack<N>(own);
-  Pack<float, N> total{};
-#pragma unroll 2
-  for (unsigned rank = 0; rank < gridDim.z; ++rank) {
-    const auto part = LoadPack<N>(cooperative_groups::this_cluster().map_shared_rank(own, rank));
-    for (int i = 0; i < N; ++i) total[i] += part[i];
+// The sums of all splits, at several places.
+template <int N, int Count>
+__device__ __forceinline__ void LoadTotals(float* sums, const int (&offsets)[Count], Pack<float, N> (&totals)[Count]) {
+  if (gridDim.z == 1) {
+    for (int i = 0; i < Count; ++i) totals[i] = LoadPack<N>(sums + offsets[i]);
+    return;
   }
-  return total;
+  for (auto& total : totals) total = {};
+#pragma unroll 1
+  for (unsigned rank = 0; rank < gridDim.z; ++rank) {
+    const float* theirs = cooperative_groups::this_cluster().map_shared_rank(sums, rank);
+    for (int i = 0; i < Count; ++i) {
+      if (i > 0 && offsets[i] == offsets[i - 1]) break;  // The rest lie past the block's share.
+      const Pack<float, N> part = LoadPack<N>(theirs + offsets[i]);
+      for (int j = 0; j < N; ++j) totals[i][j] += part[j];
+    }
+  }
 }
 
 // An update reads its weights from far memory; they can be on their way to the cache a tile ahead.
@@ -206,47 +208,75 @@ __device__ __forceinline__ void PrefetchTile(const Work& work, const Epilogue& e
   }
 }
 
-// Of a split tile, each block finishes some of the rows.
+// The part of a tile that a block finishes: of a split tile, each takes some of the rows.
+template <class Tile>
+struct Share {
+  __device__ Share(const Work& work, int tile)
+      : first_row(work.Place(tile).x * Tile::kRows),
+        first_col(work.Place(tile).y * Tile::kCols),
+        begin(Tile::kRows / gridDim.z * blockIdx.z),
+        end(min(begin + static_cast<int>(Tile::kRows / gridDim.z), work.rows - first_row)) {}
+
+  int first_row, first_col;
+  int begin, end;  // Rows within the tile.
+};
+
+// A thread keeps to one pack of columns, and takes a few rows in each round. The next round's loads are in flight
+// meanwhile, and the first round's during the product. Loads stay inside the matrix by repeating its last row.
+template <class Tile, class Epilogue>
+__device__ __forceinline__ void FinishPacks(const Work& work, const Epilogue& epilogue, float* sums, Share<Tile> share, int thread) {
+  constexpr int kAcross = Tile::kCols / kPack, kDown = kFinishers / kAcross;
+  constexpr int kInFlight = std::min(Tile::kRows / kDown, 4), kRoundRows = kInFlight * kDown;
+  const int across = thread % kAcross * kPack, c = share.first_col + across;
+  const bool whole = c + kPack <= work.cols;
+  const int end = whole ? share.end : 0;
+  typename Epilogue::template Fetched<kPack> fetched[kInFlight];
+  const auto fetch = [&](int row) { return epilogue.template Fetch<kPack>(share.first_row + min(row, share.end - 1), whole ? c : 0); };
+#pragma unroll
+  for (int i = 0; i < kInFlight; ++i) fetched[i] = fetch(share.begin + thread / kAcross + i * kDown);
+  __syncwarp();
+  gridDim.z == 1 ? NamedBarrier::sync(Tile::kWorkers, kSumsReady) : SyncCluster();
+#pragma unroll 1
+  for (int first = share.begin + thread / kAcross; first < end; first += kRoundRows) {
+    int offsets[kInFlight];
+    for (int i = 0; i < kInFlight; ++i) offsets[i] = Tile::SumOffset(min(first + i * kDown, end - 1), across);
+    Pack<float, kPack> totals[kInFlight];
+    LoadTotals(sums, offsets, totals);
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) {
+      if (first + i * kDown < end) epilogue.Finish(share.first_row + first + i * kDown, c, totals[i], fetched[i]);
+      if (Tile::kRows > kRoundRows) fetched[i] = fetch(first + kRoundRows + i * kDown);
+    }
+    if (Tile::kRows == kRoundRows) break;
+  }
+}
+
+// Up to three columns at the matrix's edge make no pack. A thread takes each element.
+template <class Tile, class Epilogue>
+__device__ __forceinline__ void FinishEdge(const Work& work, const Epilogue& epilogue, float* sums, Share<Tile> share, int thread) {
+  const int ragged = work.cols % kPack, edge = work.cols - ragged - share.first_col;
+  if (ragged == 0 || edge >= Tile::kCols) return;
+#pragma unroll 1
+  for (int element = share.begin * ragged + thread; element < share.end * ragged; element += kFinishers) {
+    const int row = element / ragged, col = edge + element % ragged;
+    Pack<float, 1> total[1];
+    LoadTotals(sums, {Tile::SumOffset(row, col)}, total);
+    Deliver(epilogue, share.first_row + row, share.first_col + col, total[0][0]);
+  }
+}
+
 template <class Tile, class Epilogue>
 __device__ __forceinline__ void FinishTiles(const Work& work, Epilogue epilogue, float* sums) {
-  constexpr int kAcross = Tile::kCols / kPack, kDown = kFinishers / kAcross;
-  constexpr int kInFlight = std::min(Tile::kRows / kDown, sizeof(typename Epilogue::template Fetched<kPack>) > 16 ? 4 : 8), kRoundRows = kInFlight * kDown;
-  const int thread = threadIdx.x - Tile::kMultipliers, across = thread % kAcross * kPack;
-  const int share = Tile::kRows / gridDim.z, begin = blockIdx.z * share;
+  const int thread = threadIdx.x - Tile::kMultipliers;
   AwaitEarlierKernels();
   Prepare(epilogue);
-  if (Tile::kRows > kRoundRows && gridDim.z == 1) PrefetchTile<Tile>(work, epilogue, blockIdx.x, thread);
-
+  if (Tile::kRows > kGroupRows && gridDim.z == 1) PrefetchTile<Tile>(work, epilogue, blockIdx.x, thread);
   for (int tile = blockIdx.x; tile < work.Tiles(); tile += gridDim.x) {
     NamedBarrier::arrive(Tile::kWorkers, kSumsFree);
-    const int2 place = work.Place(tile);
-    const int first_row = place.x * Tile::kRows, first_col = place.y * Tile::kCols, c = first_col + across;
-    const int tile_end = min(begin + share, work.rows - first_row), end = c + kPack <= work.cols ? tile_end : 0;
-#pragma unroll
-    for (int round = 0; round < Tile::kRows / kRoundRows; ++round) {
-      const int first = begin + round * kRoundRows + thread / kAcross;
-      typename Epilogue::template Fetched<kPack> fetched[kInFlight];
-#pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
-        if (first + i * kDown < end) fetched[i] = epilogue.template Fetch<kPack>(first_row + first + i * kDown, c);
-      }
-      if (round == 0) {
-        PrefetchTile<Tile>(work, epilogue, tile + gridDim.x, thread);
-        __syncwarp();
-        gridDim.z == 1 ? NamedBarrier::sync(Tile::kWorkers, kSumsReady) : SyncCluster();
-      }
-#pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
-        const int row = first + i * kDown;
-        if (row < end) epilogue.Finish(first_row + row, c, Total<kPack>(sums + Tile::SumOffset(row, across)), fetched[i]);
-      }
-    }
-    // Up to three columns at the matrix's edge make no pack. A thread takes each element.
-    const int ragged = work.cols % kPack, edge = work.cols - ragged - first_col;
-    for (int element = begin * ragged + thread; edge < Tile::kCols && element < tile_end * ragged; element += kFinishers) {
-      const int row = element / ragged, col = edge + element % ragged;
-      if (ragged > 0) Deliver(epilogue, first_row + row, first_col + col, Total<1>(sums + Tile::SumOffset(row, col))[0]);
-    }
+    PrefetchTile<Tile>(work, epilogue, tile + gridDim.x, thread);
+    const Share<Tile> share(work, tile);
+    epilogue.Specialize([&](const Epilogue& known) { FinishPacks(work, known, sums, share, thread); });
+    FinishEdge(work, epilogue, sums, share, thread);
     __syncwarp();
   }
 }

@@ -33,20 +33,14 @@ __global__ void __launch_bounds__(kElementThreads) ElementKernel(int rows, int c
   ForThisThreadsElements(rows, cols, [&](int r, int c) { op(r, c); });
 }
 
-// Maps carry most of the element-wise traffic, so they move four elements at a time.
-template <class In, class Epilogue>
-__global__ void __launch_bounds__(kElementThreads) PackedMapKernel(int rows, int cols, Map<In, Epilogue> op) {
+template <class Op>
+__global__ void __launch_bounds__(kElementThreads) PackedKernel(int rows, int cols, Op op) {
   AwaitEarlierKernels();
   Prepare(op);
   ForThisThreadsElements(rows, CeilDiv(cols, kPack), [&](int r, int pack) {
-    const int c = pack * kPack;
-    if (c + kPack > cols) {
+    if ((pack + 1) * kPack <= cols) return op.template Run<kPack>(r, pack * kPack);
 #pragma unroll 1
-      for (int rest = c; rest < cols; ++rest) op(r, rest);
-      return;
-    }
-    const Pack<In, kPack> in = LoadPack<kPack>(&op.in(r, c));
-    op.epilogue.Finish(r, c, Pack<float, kPack>{{in[0], in[1], in[2], in[3]}}, op.epilogue.template Fetch<kPack>(r, c));
+    for (int c = pack * kPack; c < cols; ++c) op(r, c);
   });
 }
 
@@ -173,11 +167,8 @@ __global__ void __launch_bounds__(kColumnThreads) ColumnKernel(Op op) {
 void LaunchElementOp(const Queue& queue, int rows, int cols, const ElementOp& op) {
   std::visit(
       [&]<class Op>(const Op& typed) {
-        if constexpr (requires { typed.epilogue; }) {
-          if (typed.in.IsAligned(kPack) && typed.epilogue.IsAligned(kPack)) {
-            void (*kernel)(int, int, Op) = PackedMapKernel;
-            return Launch(queue, ElementShape(rows, CeilDiv(cols, kPack)), kernel, rows, cols, typed);
-          }
+        if constexpr (requires { typed.IsAligned(kPack); }) {
+          if (typed.IsAligned(kPack)) return Launch(queue, ElementShape(rows, CeilDiv(cols, kPack)), PackedKernel<Op>, rows, cols, typed);
         }
         Launch(queue, ElementShape(rows, cols), ElementKernel<Op>, rows, cols, typed);
       },

@@ -17,8 +17,8 @@ struct Carver {
   template <class T>
   MatrixView<T> Take(bool wanted, int rows, int cols) {
     if (!wanted) return {};
-    const std::ptrdiff_t stride = DeviceMemory::Stride<T>(cols);
-    const std::size_t offset = std::exchange(used, used + rows * stride * sizeof(T));
+    const int stride = DeviceMemory::Stride<T>(cols);
+    const std::size_t offset = std::exchange(used, used + sizeof(T) * rows * stride);
     return {base == nullptr ? nullptr : reinterpret_cast<T*>(base + offset), rows, cols, stride};
   }
 
@@ -75,7 +75,6 @@ class PersistentLayer {
                              sweep.hidden,
                              own_[d].first_step,
                              IsProjected() ? own_[d].d_hidden : sweep.d_above,
-                             carver.Take<float>(layer_.training, shape.streams, cells),
                              carver.TakeMailbox(true, resident_.plan.forward_mailbox_bytes),
                              carver.TakeMailbox(layer_.training, resident_.plan.backward_mailbox_bytes)};
     }

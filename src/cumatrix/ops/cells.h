@@ -3,7 +3,7 @@
 //
 // With C cells, gate k of cell c is column k * C + c. A cell has:
 //   Constants      its parameters, which a kernel keeps for the whole sequence;
-//   Forward        from the gates' inputs and the state before to the output, and what Backward will need;
+//   Forward        from the gates' inputs and the carried state to the output, and what Backward will need;
 //   Save, Recall   store and load that;
 //   Backward       from the output's derivative and a carried one to the gates' derivatives.
 // In a row of padding, outputs, state and derivatives are all zero.
@@ -56,14 +56,16 @@ struct LstmCell : CellRows<T> {
 
   NNET_INLINE float StateBefore(int row, int c) const { return state(row + this->past, c); }
 
-  NNET_INLINE float Forward(bool is_frame, const Constants& k, const Gates& a, float c_past, Saved& saved) const {
+  NNET_INLINE float Forward(bool is_frame, const Constants& k, const Gates& a, float& carried, Saved& saved) const {
+    const float c_past = carried;
     const float g = Tanh(a[0] + k.bias_g);
     const float i = Sigmoid(a[1] + k.bias_i + k.p_i * c_past);
     const float f = Sigmoid(a[2] + k.bias_f + k.p_f * c_past);
     const float c = Clip(g * i + f * c_past, cell_clip);
     const float o = Sigmoid(a[3] + k.bias_o + k.p_o * c);
     const float m = o * Tanh(c);
-    saved = {g, i, f, o, is_frame ? c : 0.0F, c_past};
+    carried = is_frame ? c : 0.0F;
+    saved = {g, i, f, o, carried, c_past};
     return is_frame ? m : 0.0F;
   }
 
@@ -110,7 +112,7 @@ struct SimpleCell : CellRows<T> {
   NNET_INLINE Constants ConstantsOf(int c) const { return this->bias[c]; }
   NNET_INLINE float StateBefore(int /*row*/, int /*c*/) const { return 0; }
 
-  NNET_INLINE float Forward(bool is_frame, Constants b, const Gates& a, float /*state*/, Saved& saved) const {
+  NNET_INLINE float Forward(bool is_frame, Constants b, const Gates& a, float& /*carried*/, Saved& saved) const {
     const float y = Activate(activation, a[0] + b);
     return saved = is_frame ? y : 0.0F;
   }
@@ -144,8 +146,9 @@ struct CellForward {
     for (int k = 0; k < Cell::kGates; ++k) {
       a[k] = cell.gates(row, k * cell.num_cells + c) + recurrent(s, k * cell.num_cells + c);
     }
+    float state = cell.StateBefore(row, c);
     typename Cell::Saved saved;
-    hidden(row, c) = cell.Forward(rows[row].position.IsFrame(), cell.ConstantsOf(c), a, cell.StateBefore(row, c), saved);
+    hidden(row, c) = cell.Forward(rows[row].position.IsFrame(), cell.ConstantsOf(c), a, state, saved);
     cell.Save(row, c, saved);
   }
 };

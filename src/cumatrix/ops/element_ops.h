@@ -1,5 +1,6 @@
 // Element-wise operations. A back end calls op(r, c) for every element, in any order or all at once, so no
 // element reads what another writes. Arithmetic is in float, whatever the storage type.
+// Those that carry the most traffic also offer Run<N>, for N neighbours at once if IsAligned(N).
 #pragma once
 
 #include "cumatrix/ops/epilogues.h"
@@ -13,7 +14,16 @@ struct Map {
   Epilogue epilogue;
 
   NNET_INLINE void Prepare() { senone::Prepare(epilogue); }
-  NNET_INLINE void operator()(int r, int c) const { Deliver(epilogue, r, c, in(r, c)); }
+  bool IsAligned(int n) const { return in.IsAligned(n) && epilogue.IsAligned(n); }
+  NNET_INLINE void operator()(int r, int c) const { Run<1>(r, c); }
+
+  template <int N>
+  NNET_INLINE void Run(int r, int c) const {
+    const Pack<In, N> stored = LoadPack<N>(&in(r, c));
+    Pack<float, N> values;
+    for (int i = 0; i < N; ++i) values[i] = stored[i];
+    epilogue.Finish(r, c, values, epilogue.template Fetch<N>(r, c));
+  }
 };
 
 template <class T>
@@ -21,7 +31,15 @@ struct Fill {
   MatrixView<T> out;
   float value;
 
-  NNET_INLINE void operator()(int r, int c) const { out(r, c) = value; }
+  bool IsAligned(int n) const { return out.IsAligned(n); }
+  NNET_INLINE void operator()(int r, int c) const { Run<1>(r, c); }
+
+  template <int N>
+  NNET_INLINE void Run(int r, int c) const {
+    Pack<float, N> values;
+    for (int i = 0; i < N; ++i) values[i] = value;
+    StorePack(&out(r, c), values);
+  }
 };
 
 // out(r, c) += column(r).

@@ -1,6 +1,9 @@
 // An epilogue says what becomes of the sums (r, c) .. (r, c + N - 1) of a product or a reduction. It comes in two
 // halves, so that a kernel can start all its loads (Fetch) before it has the sums (Finish). N above 1 needs
 // IsAligned(N).
+//
+// Specialize(body) calls body with a copy of the epilogue, from a different place for each common choice of options.
+// There the options are constants, so a kernel's loop inside body has no branches.
 #pragma once
 
 #include "cumatrix/batch.h"
@@ -20,16 +23,17 @@ NNET_INLINE void Deliver(const Epilogue& epilogue, int r, int c, float sum) {
   epilogue.Finish(r, c, Pack<float, 1>{{sum}}, epilogue.template Fetch<1>(r, c));
 }
 
-// Calls body(f, i) for each i < N, unless f is the identity. It branches once, so that f is a constant in the body.
-template <int N, class Body>
-NNET_INLINE void ForEachWith(Activation f, Body body) {
-  const auto all = [&](Activation constant) {
-    for (int i = 0; i < N; ++i) body(constant, i);
+// Calls body(epilogue) with the activation as a constant.
+template <class Epilogue, class Body>
+NNET_INLINE void WithKnownActivation(Epilogue epilogue, Body body) {
+  const auto with = [&](Activation constant) {
+    epilogue.activation = constant;
+    body(epilogue);
   };
-  if (f == Activation::kIdentity) return;
-  if (f == Activation::kSigmoid) return all(Activation::kSigmoid);
-  if (f == Activation::kTanh) return all(Activation::kTanh);
-  all(Activation::kRelu);
+  if (epilogue.activation == Activation::kIdentity) return with(Activation::kIdentity);
+  if (epilogue.activation == Activation::kSigmoid) return with(Activation::kSigmoid);
+  if (epilogue.activation == Activation::kTanh) return with(Activation::kTanh);
+  with(Activation::kRelu);
 }
 
 // out = activation(scale * sum + addend_scale * addend + bias), with one bias for each column.
@@ -53,6 +57,12 @@ struct Store {
     return out.IsAligned(n) && addend.IsAligned(n) && MatrixView<const float>{bias}.IsAligned(n);
   }
 
+  template <class Body>
+  NNET_INLINE void Specialize(Body body) const {
+    if (addend) return body(*this);
+    WithKnownActivation(Store{.out = out, .scale = scale, .bias = bias, .activation = activation}, body);
+  }
+
   template <int N>
   NNET_INLINE Fetched<N> Fetch(int r, int c) const {
     Fetched<N> fetched{};
@@ -64,7 +74,7 @@ struct Store {
   template <int N>
   NNET_INLINE void Finish(int r, int c, Pack<float, N> sums, const Fetched<N>& fetched) const {
     for (int i = 0; i < N; ++i) sums[i] = scale * sums[i] + addend_scale * fetched.addend[i] + fetched.bias[i];
-    ForEachWith<N>(activation, [&](Activation f, int i) { sums[i] = Activate(f, sums[i]); });
+    for (int i = 0; i < N; ++i) sums[i] = Activate(activation, sums[i]);
     StorePack(&out(r, c), sums);
   }
 };
@@ -81,6 +91,11 @@ struct StoreThroughSlope {
 
   bool IsAligned(int n) const { return out.IsAligned(n) && y.IsAligned(n); }
 
+  template <class Body>
+  NNET_INLINE void Specialize(Body body) const {
+    WithKnownActivation(*this, body);
+  }
+
   template <int N>
   NNET_INLINE Fetched<N> Fetch(int r, int c) const {
     return LoadPack<N>(&y(r, c));
@@ -88,7 +103,7 @@ struct StoreThroughSlope {
 
   template <int N>
   NNET_INLINE void Finish(int r, int c, Pack<float, N> sums, const Fetched<N>& fetched) const {
-    ForEachWith<N>(activation, [&](Activation f, int i) { sums[i] *= Slope(f, fetched[i]); });
+    for (int i = 0; i < N; ++i) sums[i] *= Slope(activation, fetched[i]);
     StorePack(&out(r, c), sums);
   }
 };
@@ -115,6 +130,17 @@ struct SgdStep {
     rate = step->learn_rate * coefficient;
     decay = 1 - rate * l2 * static_cast<float>(step->num_frames);
     shrink = rate * l1 * static_cast<float>(step->num_frames);
+  }
+
+  template <class Body>
+  NNET_INLINE void Specialize(Body body) const {
+    if (l1 > 0) return body(*this);
+    SgdStep known = *this;
+    known.l1 = 0;
+    if (velocity || clip > 0) return body(known);
+    known.velocity = {};
+    known.momentum = known.clip = 0;
+    body(known);
   }
 
   template <int N>

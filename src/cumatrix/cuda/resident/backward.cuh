@@ -7,11 +7,11 @@
 
 namespace senone {
 
-// A letter is [to block][from block][pair of streams][row of 8][tile], and its unit is a thread's four sums of a
-// tile, as bfloat16 in one 64-bit word. The first gives up its last bit for the tag.
+// A letter is [to tile of cells][from block][pair of streams][row of 8]. Its unit is a thread's four sums of a tile,
+// as bfloat16 in one 64-bit word. The first gives up its last bit for the tag.
 using Packet = unsigned long long;
 
-constexpr std::size_t BackwardLetterBytes(int tiles, int blocks) { return sizeof(Packet) * blocks * blocks * kWarp * tiles; }
+constexpr std::size_t BackwardLetterBytes(int tiles, int blocks) { return sizeof(Packet) * tiles * blocks * blocks * kWarp; }
 
 __device__ __forceinline__ Packet Packed(const float (&sums)[4], bool tag) {
   const unsigned first = ((__float_as_uint(sums[0]) + 0x10000) >> 16 & 0xfffe) | (tag ? 1 : 0);
@@ -27,42 +27,36 @@ __device__ __forceinline__ void AddUnpacked(Packet packet, float (&sums)[4]) {
   sums[3] += __uint_as_float(upper & 0xffff0000);
 }
 
-template <int N>
-__device__ __forceinline__ void PostIf(bool wanted, Packet* to, const Packet* packets) {
-  if constexpr (N == 1) {
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.relaxed.gpu.global.b64 [%1], %2; }" ::"r"(int{wanted}), "l"(to), "l"(packets[0]));
-  } else {
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.relaxed.gpu.global.v2.b64 [%1], {%2, %3}; }" ::"r"(int{wanted}), "l"(to), "l"(packets[0]), "l"(packets[1]));
-  }
+__device__ __forceinline__ void PostIf(bool wanted, Packet* to, Packet packet) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.relaxed.gpu.global.b64 [%1], %2; }" ::"r"(int{wanted}), "l"(to), "l"(packet));
 }
 
-template <int N>
-__device__ __forceinline__ void PollIf(bool wanted, const Packet* from, Packet (&packets)[N]) {
-  if constexpr (N == 1) {
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p ld.relaxed.gpu.global.b64 %0, [%2]; }" : "+l"(packets[0]) : "r"(int{wanted}), "l"(from));
-  } else {
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.relaxed.gpu.global.v2.b64 {%0, %1}, [%3]; }" : "+l"(packets[0]), "+l"(packets[1]) : "r"(int{wanted}), "l"(from));
-  }
+__device__ __forceinline__ void PollIf(bool wanted, const Packet* from, Packet& packet) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p ld.relaxed.gpu.global.b64 %0, [%2]; }" : "+l"(packet) : "r"(int{wanted}), "l"(from));
 }
 
 template <class CellType, int Tiles, int Slabs>
-struct ResidentBackward {
+struct ResidentBackward : Block<Tiles> {
   using Cell = CellType;
-  static constexpr int kGates = Cell::kGates, kCells = Tiles * kTileCells;
+  using Block<Tiles>::kCells;
+  static constexpr int kGates = Cell::kGates;
   static constexpr int kChunks = kGates * kCells / kChunk;  // Of the inner dimension, which is [gate][own cell].
-  static constexpr int kMultiplierRegisters = Slabs > 4 ? 184 : 192, kCellRegisters = Slabs > 4 ? 136 : 120;
   static constexpr bool kWithTime = false;
   using Weights = ResidentWeights<Slabs * 2 * kChunks>;  // A warp has two tiles of rows in each slab.
 
   struct Shared {
     alignas(16) Bf16 d_gates[2][kTileStreams][(kChunks | 1) * kChunk];  // An odd length avoids bank conflicts.
+    float carried[kMostStreamTiles][Tiles * kTileThreads];
     typename Weights::Spilled spilled;
   };
 
-  __device__ static Packet* PacketsAt(const ResidentSweep<Cell>& sweep, int letter, int to, int from, int pair, int row) {
-    const std::size_t parcel = (std::size_t{1} * letter * gridDim.x + to) * gridDim.x + from;
-    return reinterpret_cast<Packet*>(sweep.backward_mailbox.data) + (parcel * kWarp + pair * 8 + row) * Tiles;
+  __device__ static Signal OperandReady() { return {1, Block<Tiles>::kThreads}; }
+  __device__ static Signal OperandRead() { return {3, Block<Tiles>::kThreads}; }
+
+  __device__ static Packet* LetterAt(const ResidentSweep<Cell>& sweep, int letter) {
+    return reinterpret_cast<Packet*>(sweep.backward_mailbox.data) + letter * (Tiles * gridDim.x * gridDim.x * kWarp);
   }
+  __device__ static int PlaceInLetter(int to_tile, int from_block, int pair, int row) { return (to_tile * gridDim.x + from_block) * kWarp + pair * 8 + row; }
 
   // The warp loads 8 x 8 blocks with the inner index down their rows, and transposes them. Outside the matrix it
   // reads other weights, which meet zeros or give sums that are not used.
@@ -82,27 +76,26 @@ struct ResidentBackward {
   __device__ __forceinline__ static void Multiply(const ResidentSweep<Cell>& sweep, Units units, Shared& shared) {
     const Weights weights(shared.spilled, [&](int i) { return LoadWeights(sweep.weights, i / (2 * kChunks), i % 2, i / 2 % kChunks); });
     const int warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
-    const int first_block = warp * 2 / Tiles, packets_per_block = gridDim.x * kWarp * Tiles;
+    const int place = PlaceInLetter(2 * warp, blockIdx.x, lane % 4, lane / 4), to_next_tile = PlaceInLetter(1, 0, 0, 0);
     for (; !units.InLastStep(); units.Next()) {
-      Packet* const first = Settled(PacketsAt(sweep, units.Letter(units.step), first_block, blockIdx.x, lane % 4, lane / 4));
-      const int blocks_left = lane % 4 * 2 < units.Streams() ? gridDim.x - first_block : 0;
-      Await(kToMultipliers, units.number);
+      Packet* const first = Settled(LetterAt(sweep, units.Letter(units.step)) + place);
+      const int tiles_left = lane % 4 * 2 < units.Streams() ? Tiles * gridDim.x - 2 * warp : 0;
+      OperandReady().Await(units.number);
       uint4 operands[kChunks];
 #pragma unroll
       for (int chunk = 0; chunk < kChunks; ++chunk) {
         operands[chunk] = reinterpret_cast<const uint4&>(shared.d_gates[units.number & 1][lane / 4][chunk * kChunk + lane % 4 * kVector]);
       }
-      if (units.number + 2 + units.tiles < units.count) Send(kOperandRead, units.number);
+      if (units.number + 2 + units.tiles < units.count) OperandRead().Send(units.number);
 #pragma unroll
       for (int slab = 0; slab < Slabs; ++slab) {
         float sums[2][4] = {};
 #pragma unroll
         for (int i = 0; i < 2 * kChunks; ++i) MultiplyAdd(sums[i % 2], weights[slab * 2 * kChunks + i], operands[i / 2]);
-        const Packet packets[2] = {Packed(sums[0], Units::Tag(units.step)), Packed(sums[1], Units::Tag(units.step))};
 #pragma unroll
-        for (int tile = 0; tile < 2; tile += Tiles) {
-          const int block = slab * (kSlab / kCells) + tile;
-          PostIf<Tiles>(block < blocks_left, first + block * packets_per_block, packets + tile);
+        for (int i = 0; i < 2; ++i) {
+          const int tile = slab * (kSlab / kTileCells) + i;
+          PostIf(tile < tiles_left, first + tile * to_next_tile, Packed(sums[i], Units::Tag(units.step)));
         }
       }
     }
@@ -110,78 +103,59 @@ struct ResidentBackward {
 
   // A warp takes a pair of streams. Each quarter of it adds up every fourth block's packets, and then the quarters
   // trade sums, so that quarter i ends with the whole of a packet's i-th.
-  __device__ __forceinline__ static void Receive(const Packet* first, int count, bool tag, float (&totals)[Tiles]) {
+  __device__ __forceinline__ static float Receive(const Packet* first, int count, bool tag) {
     constexpr int kSenders = Slabs * kSlab / kCells / 4;
-    Packet packets[kSenders][Tiles];
+    Packet packets[kSenders];
     for (unsigned stale = 1; __any_sync(kAllLanes, stale & 1);) {
 #pragma unroll
-      for (int i = 0; i < kSenders; ++i) {
-        for (Packet& packet : packets[i]) packet = tag;
-        PollIf(i < count, first + i * 4 * kWarp * Tiles, packets[i]);
-      }
+      for (int i = 0; i < kSenders; ++i) PollIf(i < count, first + i * 4 * kWarp, packets[i] = tag);
       stale = 0;
 #pragma unroll
-      for (int i = 0; i < kSenders * Tiles; ++i) stale |= static_cast<unsigned>(packets[i / Tiles][i % Tiles]) ^ tag;
+      for (const Packet packet : packets) stale |= static_cast<unsigned>(packet) ^ tag;
     }
-    const bool odd = threadIdx.x & 8, upper = threadIdx.x & 16;
-    const auto traded = [](bool keeps_second, float a, float b, int distance) {
+    float sums[4] = {};
+#pragma unroll
+    for (const Packet packet : packets) AddUnpacked(packet, sums);
+    const auto traded = [](int distance, float a, float b) {
+      const bool keeps_second = threadIdx.x & distance;
       return (keeps_second ? b : a) + __shfl_xor_sync(kAllLanes, keeps_second ? a : b, distance);
     };
-#pragma unroll
-    for (int tile = 0; tile < Tiles; ++tile) {
-      float sums[4] = {};
-#pragma unroll
-      for (int i = 0; i < kSenders; ++i) AddUnpacked(packets[i][tile], sums);
-      totals[tile] = traded(odd, traded(upper, sums[0], sums[2], 16), traded(upper, sums[1], sums[3], 16), 8);
-    }
+    return traded(8, traded(16, sums[0], sums[2]), traded(16, sums[1], sums[3]));
   }
 
-  __device__ __forceinline__ static void RunCells(const ResidentSweep<Cell>& sweep, Units units, Shared& shared, int ahead) {
-    const Cell& cell = sweep.cell;
-    const int pair = (threadIdx.x - kMultipliers) / kWarp, quarter = threadIdx.x % kWarp / 8;
-    const CellThread<Cell, Tiles> thread(cell, 2 * pair + quarter % 2, quarter / 2 * 8 + threadIdx.x % 8);
-    const FrameRef* const frames = cell.step->rows;
-    for (; !units.Done(); units.Next()) {
-      const int stream = thread.Stream(units), row = units.first_row + stream;
-      typename Cell::Saved saved[Tiles];
-      Bf16 from_above[Tiles];
-      float carried[Tiles], from_next_step[Tiles] = {};
-      thread.ForEachCell([&](int tile, int c, bool) {
-        saved[tile] = cell.Recall(row, c);
-        from_above[tile] = sweep.d_hidden(row, c);
-        carried[tile] = units.step == 0 ? 0 : sweep.carried(stream, c);
-      });
-      const Position position{frames[row].position.before};
-      thread.LookAhead(units, frames, ahead, [&](int later, int c) {
-        for (int k = 0; k < kGates; ++k) PrefetchToL2(&cell.gates(later, c) + k * cell.num_cells);
-        if constexpr (requires { cell.state; }) PrefetchToL2(&cell.state(later + cell.past, c));
-        PrefetchToL2(&sweep.d_hidden(later, c));
-      });
-      const bool multiplied = !units.InLastStep();
-      if (multiplied && units.number >= 2) Await(kOperandRead, units.number - 2);
+  struct Inputs {
+    typename Cell::Saved saved;
+    Bf16 from_above;
+    Position position;
+  };
 
+  __device__ __forceinline__ static void RunCells(const ResidentSweep<Cell>& sweep, Units all, Shared& shared) {
+    const Cell& cell = sweep.cell;
+    const int pair = CellThread::Index() % kTileThreads / kWarp, quarter = threadIdx.x % kWarp / 8;
+    const CellThread thread(kCells, cell.num_cells, 2 * pair + quarter % 2, quarter / 2 * 8 + threadIdx.x % 8);
+    const auto constants = cell.ConstantsOf(thread.c);
+    const FrameRef* const frames = cell.step->rows;
+    const int place = PlaceInLetter(Tiles * blockIdx.x + CellThread::Tile(), quarter, pair, threadIdx.x % 8);
+    const int senders = CeilDiv<int>(gridDim.x - quarter, 4);
+
+    const auto fetch = [&](int row) { return Inputs{cell.Recall(row, thread.c), sweep.d_hidden(row, thread.c), {frames[row].position.before}}; };
+    thread.ForEachUnit(all, fetch, [&](const Units& units, const Inputs& inputs) {
+      const int row = thread.Row(units);
+      const bool multiplied = !units.InLastStep();
+      if (multiplied && units.number >= 2) OperandRead().Await(units.number - 2);
+      float& kept = shared.carried[units.tile][CellThread::Index()];
+      float carried = units.step == 0 ? 0 : kept, from_next_step = 0;
       if (units.step > 0 && 2 * pair < units.Streams()) {
-        Receive(PacketsAt(sweep, units.Letter(units.step - 1), blockIdx.x, quarter, pair, threadIdx.x % 8),
-                CeilDiv<int>(gridDim.x - quarter, 4), Units::Tag(units.step - 1), from_next_step);
+        from_next_step = Receive(LetterAt(sweep, units.Letter(units.step - 1)) + place, senders, Units::Tag(units.step - 1));
       }
-      Bf16 d_gates[Tiles][kGates];
-      thread.ForEachCell([&](int tile, int, bool exists) {
-        const auto d = cell.Backward(row, exists && position.IsFrame(), thread.constants[tile], saved[tile],
-                                     from_above[tile] + from_next_step[tile], carried[tile]);
-        for (int k = 0; k < kGates; ++k) d_gates[tile][k] = d[k];
-      });
+      const auto d = cell.Backward(row, thread.exists && inputs.position.IsFrame(), constants, inputs.saved, inputs.from_above + from_next_step, carried);
       if (multiplied) {
-        thread.ForEachCell([&](int tile, int, bool) {
-          for (int k = 0; k < kGates; ++k) shared.d_gates[units.number & 1][thread.slot][k * kCells + tile * kTileCells + thread.column] = d_gates[tile][k];
-        });
-        Send(kToMultipliers, units.number);
+        for (int k = 0; k < kGates; ++k) shared.d_gates[units.number & 1][thread.slot][k * kCells + thread.column] = d[k];
+        OperandReady().Send(units.number);
       }
-      thread.ForEachCell([&](int tile, int c, bool exists) {
-        if (!exists || !thread.HasStream(units)) return;
-        for (int k = 0; k < kGates; ++k) (&cell.d_gates(row, c))[k * cell.num_cells] = d_gates[tile][k];
-        sweep.carried(stream, c) = carried[tile];
-      });
-    }
+      kept = carried;
+      for (int k = 0; k < kGates && thread.Stores(units); ++k) (&cell.d_gates(row, thread.c))[k * cell.num_cells] = d[k];
+    });
   }
 };
 

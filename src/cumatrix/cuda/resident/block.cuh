@@ -1,5 +1,5 @@
 // What a block of either pass is made of. Eight warps multiply, with the weights as tensor-core fragments in their
-// registers, and four run the cells; with several tiles of streams, one's cells hide behind another's products.
+// registers, and four for each 16 cells run those; with several tiles of streams, one's cells hide behind another's products.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +13,8 @@ constexpr int kTileCells = 16, kTileStreams = 8;  // The m and n of mma.m16n8k16
 constexpr int kVector = 8;                        // The values in a thread's 16-byte load.
 constexpr int kChunk = 4 * kVector;               // A warp's load spans this much of the inner dimension.
 constexpr int kMultiplierWarps = 8, kMultipliers = kMultiplierWarps * kWarp;
-constexpr int kThreads = kMultipliers + kTileCells * kTileStreams;
+constexpr int kTileThreads = kTileCells * kTileStreams;
+constexpr int kMostStreamTiles = 8;
 constexpr int kSlab = kMultiplierWarps * kChunk;
 
 // Tensor cores sum over the inner index in any order, so a thread may take 8 neighbours as its share of two
@@ -96,16 +97,19 @@ struct Units {
   int first_row, number = 0, step = 0, tile = 0;
 };
 
-// Named barriers between the two kinds of warp, one of each for even and for odd units.
-enum Signal { kToCells = 1, kToMultipliers = 3, kOperandRead = 5 };
+template <int Tiles>
+struct Block {
+  static constexpr int kCells = Tiles * kTileCells, kThreads = kMultipliers + Tiles * kTileThreads;
+  static constexpr int kMultiplierRegisters = 184, kCellRegisters = Tiles == 1 ? 136 : 72;
+};
 
-__device__ __forceinline__ void Send(Signal signal, int unit) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(signal + (unit & 1)), "n"(kThreads) : "memory");
-}
+// A named barrier between the two kinds of warp. It has a number for even units, and the next for odd ones.
+struct Signal {
+  int number, threads;
 
-__device__ __forceinline__ void Await(Signal signal, int unit) {
-  asm volatile("bar.sync %0, %1;" ::"r"(signal + (unit & 1)), "n"(kThreads) : "memory");
-}
+  __device__ __forceinline__ void Send(int unit) const { asm volatile("bar.arrive %0, %1;" ::"r"(number + (unit & 1)), "r"(threads) : "memory"); }
+  __device__ __forceinline__ void Await(int unit) const { asm volatile("bar.sync %0, %1;" ::"r"(number + (unit & 1)), "r"(threads) : "memory"); }
+};
 
 // Keeps the compiler from putting off the work of computing an address until after a wait.
 template <class T>
@@ -114,40 +118,38 @@ __device__ __forceinline__ T* Settled(T* address) {
   return address;
 }
 
-__device__ __forceinline__ void PrefetchToL2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
-
-// A cell thread has one stream of each tile of streams, and one cell of each tile of cells. If it has none of its
-// own it computes the last one's, and stores nothing.
-template <class Cell, int Tiles>
+// A cell thread has one cell, and one stream of each tile. If it has none of its own it computes the last one's,
+// and stores nothing.
 struct CellThread {
-  __device__ CellThread(const Cell& cell, int own_slot, int own_column)
-      : slot(own_slot), column(own_column), first_cell(blockIdx.x * Tiles * kTileCells + own_column), num_cells(cell.num_cells) {
-    ForEachCell([&](int tile, int c, bool /*exists*/) { constants[tile] = cell.ConstantsOf(c); });
-  }
+  __device__ static int Index() { return threadIdx.x - kMultipliers; }
+  __device__ static int Tile() { return Index() / kTileThreads; }
 
-  template <class Body>
-  __device__ __forceinline__ void ForEachCell(Body body) const {
-#pragma unroll
-    for (int tile = 0; tile < Tiles; ++tile) {
-      const int c = first_cell + tile * kTileCells;
-      body(tile, min(c, num_cells - 1), c < num_cells);
+  __device__ CellThread(int block_cells, int num_cells, int own_slot, int column_in_tile)
+      : slot(own_slot),
+        column(Tile() * kTileCells + column_in_tile),
+        exists(blockIdx.x * block_cells + column < num_cells),
+        c(min(static_cast<int>(blockIdx.x) * block_cells + column, num_cells - 1)) {}
+
+  __device__ bool Stores(const Units& units) const { return exists && slot < units.Streams(); }
+  __device__ int Stream(const Units& units) const { return units.FirstStream() + min(slot, units.Streams() - 1); }
+  __device__ int Row(const Units& units) const { return units.first_row + Stream(units); }
+
+  // Calls run(units, inputs) for every unit, with inputs = fetch(row) loaded one unit ahead.
+  template <class Fetch, class Run>
+  __device__ __forceinline__ void ForEachUnit(Units units, Fetch fetch, Run run) const {
+    auto next = fetch(Row(units));
+    while (!units.Done()) {
+      const Units now = units;
+      const auto inputs = next;
+      units.Next();
+      if (!units.Done()) next = fetch(Row(units));
+      run(now, inputs);
     }
   }
 
-  __device__ bool HasStream(const Units& units) const { return slot < units.Streams(); }
-  __device__ int Stream(const Units& units) const { return units.FirstStream() + min(slot, units.Streams() - 1); }
-
-  // Calls prefetch(row, c) for a later step, from one thread for each 32 bytes of floats.
-  template <class Prefetch>
-  __device__ __forceinline__ void LookAhead(const Units& units, const FrameRef* frames, int kStepsAhead, Prefetch prefetch) const {
-    if (kStepsAhead == 0 || units.number + kStepsAhead * units.tiles >= units.count || column % 8 != 0) return;
-    const int row = units.first_row + kStepsAhead * units.advance + Stream(units);
-    PrefetchToL2(frames + row);
-    ForEachCell([&](int /*tile*/, int c, bool /*exists*/) { prefetch(row, c); });
-  }
-
-  const int slot, column, first_cell, num_cells;
-  typename Cell::Constants constants[Tiles];
+  const int slot, column;  // Within the tile of streams, and within the block.
+  const bool exists;
+  const int c;
 };
 
 }  // namespace senone

@@ -14,17 +14,21 @@ constexpr int kChunkValues = kChunk * kTileStreams;
 constexpr std::size_t ForwardLetterBytes(int slabs) { return std::size_t{1} * slabs * kSlab * kTileStreams * sizeof(Bf16); }
 
 template <class CellType, int Tiles, int Slabs>
-struct ResidentForward {
+struct ResidentForward : Block<Tiles> {
   using Cell = CellType;
-  static constexpr int kGates = Cell::kGates, kCells = Tiles * kTileCells;
-  static constexpr int kMultiplierRegisters = 208, kCellRegisters = 88;
+  using Block<Tiles>::kCells;
+  static constexpr int kGates = Cell::kGates;
   static constexpr bool kWithTime = true;
   using Weights = ResidentWeights<Slabs * Tiles * kGates>;
 
   struct Shared {
     Pack<float, kGates> sums[2][kMultiplierWarps][kTileStreams][kCells + (kGates == 1 ? 4 : 1)];  // Padded against bank conflicts.
+    float state[kMostStreamTiles][Tiles * kTileThreads];
     typename Weights::Spilled spilled;
   };
+
+  __device__ static Signal Posted() { return {1, Block<Tiles>::kThreads}; }
+  __device__ static Signal SumsReady(int tile) { return {3 + 2 * tile, kMultipliers + kTileThreads}; }
 
   __device__ static Bf16* LetterAt(const ResidentSweep<Cell>& sweep, int letter) {
     return reinterpret_cast<Bf16*>(sweep.forward_mailbox.data) + letter * (Slabs * kSlab * kTileStreams);
@@ -73,71 +77,69 @@ struct ResidentForward {
       // Lanes with no stream of their own repeat the last one's reads, which costs nothing.
       const Bf16* first = Settled(LetterAt(sweep, units.Letter(units.step - 1)) + warp * kChunkValues +
                                   min(lane / 4, units.Streams() - 1) * kChunk + lane % 4 * kVector);
-      Await(kToMultipliers, units.number - Lag(units));
+      Posted().Await(units.number - Lag(units));
       uint4 operands[Slabs];
       Receive(first, posted_slabs, Units::Tag(units.step - 1), operands);
-      float sums[Tiles][kGates][4] = {};
 #pragma unroll
-      for (int i = 0; i < Slabs * Tiles * kGates; ++i) MultiplyAdd(sums[i / kGates % Tiles][i % kGates], weights[i], operands[i / (Tiles * kGates)]);
+      for (int tile = 0; tile < Tiles; ++tile) {
+        float sums[kGates][4] = {};
 #pragma unroll
-      for (int i = 0; i < 4 * Tiles; ++i) {
-        Pack<float, kGates> gates;
-        for (int k = 0; k < kGates; ++k) gates[k] = sums[i / 4][k][i % 4];
-        shared.sums[units.number & 1][warp][lane % 4 * 2 + i % 2][i / 2 * 8 + lane / 4] = gates;
+        for (int i = 0; i < Slabs * kGates; ++i) MultiplyAdd(sums[i % kGates], weights[(i / kGates * Tiles + tile) * kGates + i % kGates], operands[i / kGates]);
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          Pack<float, kGates> gates;
+          for (int k = 0; k < kGates; ++k) gates[k] = sums[k][i];
+          shared.sums[units.number & 1][warp][lane % 4 * 2 + i % 2][tile * kTileCells + i / 2 * 8 + lane / 4] = gates;
+        }
+        SumsReady(tile).Send(units.number);
       }
-      Send(kToCells, units.number);
     }
   }
 
-  __device__ __forceinline__ static void RunCells(const ResidentSweep<Cell>& sweep, Units units, Shared& shared, int ahead) {
-    const Cell& cell = sweep.cell;
-    const CellThread<Cell, Tiles> thread(cell, (threadIdx.x - kMultipliers) / kTileCells, threadIdx.x % kTileCells);
-    const FrameRef* const frames = cell.step->rows;
-    for (; !units.Done(); units.Next()) {
-      const int stream = thread.Stream(units), row = units.first_row + stream;
-      typename Cell::Gates gates[Tiles];
-      float state[Tiles];
-      thread.ForEachCell([&](int tile, int c, bool) {
-        state[tile] = cell.StateBefore(row, c);
-        for (int k = 0; k < kGates; ++k) gates[tile][k] = (&cell.gates(row, c))[k * cell.num_cells];
-      });
-      const Position position{frames[row].position.before};
-      thread.LookAhead(units, frames, ahead, [&](int later, int c) {
-        for (int k = 0; k < kGates; ++k) PrefetchToL2(&cell.gates(later, c) + k * cell.num_cells);
-      });
-      Bf16* const outgoing = Settled(LetterAt(sweep, units.Letter(units.step)) + thread.first_cell / kChunk * kChunkValues +
-                                     thread.slot * kChunk + thread.first_cell % kChunk);
+  struct Inputs {
+    typename Cell::Gates gates;
+    Position position;
+  };
 
-      if (units.step > 0) {
-        Await(kToCells, units.number);
-        thread.ForEachCell([&](int tile, int, bool) {
+  __device__ __forceinline__ static void RunCells(const ResidentSweep<Cell>& sweep, Units all, Shared& shared) {
+    const Cell& cell = sweep.cell;
+    const CellThread thread(kCells, cell.num_cells, CellThread::Index() % kTileThreads / kTileCells, threadIdx.x % kTileCells);
+    const auto constants = cell.ConstantsOf(thread.c);
+    const FrameRef* const frames = cell.step->rows;
+    const int in_block = blockIdx.x * kCells + thread.column;
+    const int place_in_letter = in_block / kChunk * kChunkValues + thread.slot * kChunk + in_block % kChunk;
+
+    const auto fetch = [&](int row) {
+      Inputs inputs{{}, {frames[row].position.before}};
+      for (int k = 0; k < kGates; ++k) inputs.gates[k] = (&cell.gates(row, thread.c))[k * cell.num_cells];
+      return inputs;
+    };
+    thread.ForEachUnit(all, fetch, [&](const Units& units, Inputs inputs) {
+      const int row = thread.Row(units);
+      Bf16* const outgoing = Settled(LetterAt(sweep, units.Letter(units.step)) + place_in_letter);
+      float& carried = shared.state[units.tile][CellThread::Index()];
+      float state = carried;
+      if (units.step == 0) {
+        state = cell.StateBefore(row, thread.c);
+        for (int k = 0; k < kGates && sweep.first_step; ++k) inputs.gates[k] += sweep.first_step(thread.Stream(units), k * cell.num_cells + thread.c);
+      } else {
+        SumsReady(CellThread::Tile()).Await(units.number);
 #pragma unroll
-          for (int warp = 0; warp < kMultiplierWarps; ++warp) {
-            const Pack<float, kGates> part = shared.sums[units.number & 1][warp][thread.slot][tile * kTileCells + thread.column];
-            for (int k = 0; k < kGates; ++k) gates[tile][k] += part[k];
-          }
-        });
-      } else if (sweep.first_step) {
-        thread.ForEachCell([&](int tile, int c, bool) {
-          for (int k = 0; k < kGates; ++k) gates[tile][k] += sweep.first_step(stream, k * cell.num_cells + c);
-        });
+        for (int warp = 0; warp < kMultiplierWarps; ++warp) {
+          const Pack<float, kGates> part = shared.sums[units.number & 1][warp][thread.slot][thread.column];
+          for (int k = 0; k < kGates; ++k) inputs.gates[k] += part[k];
+        }
       }
-      typename Cell::Saved saved[Tiles];
-      Bf16 outputs[Tiles];
-      thread.ForEachCell([&](int tile, int, bool) {
-        outputs[tile] = cell.Forward(position.IsFrame(), thread.constants[tile], gates[tile], state[tile], saved[tile]);
-      });
-      thread.ForEachCell([&](int tile, int, bool) {
-        const std::uint16_t tagged = (outputs[tile].bits & ~kOutputTag) | (Units::Tag(units.step) ? kOutputTag : 0);
-        asm volatile("st.relaxed.gpu.global.b16 [%0], %1;" ::"l"(outgoing + tile * kTileCells), "h"(tagged));
-      });
-      if (const int starts = units.number + Lag(units); starts >= units.tiles && starts < units.count) Send(kToMultipliers, units.number);
-      thread.ForEachCell([&](int tile, int c, bool exists) {
-        if (!exists || !thread.HasStream(units)) return;
-        sweep.hidden(row, c) = outputs[tile];
-        cell.Save(row, c, saved[tile]);
-      });
-    }
+      typename Cell::Saved saved;
+      const Bf16 output = cell.Forward(inputs.position.IsFrame(), constants, inputs.gates, state, saved);
+      const std::uint16_t tagged = (output.bits & ~kOutputTag) | (Units::Tag(units.step) ? kOutputTag : 0);
+      asm volatile("st.relaxed.gpu.global.b16 [%0], %1;" ::"l"(outgoing), "h"(tagged));
+      if (const int starts = units.number + Lag(units); starts >= units.tiles && starts < units.count) Posted().Send(units.number);
+      carried = state;
+      if (!thread.Stores(units)) return;
+      sweep.hidden(row, thread.c) = output;
+      cell.Save(row, thread.c, saved);
+    });
   }
 };
 

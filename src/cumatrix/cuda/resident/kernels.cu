@@ -10,7 +10,7 @@ namespace senone {
 namespace {
 
 template <class Pass>
-__global__ void __launch_bounds__(kThreads, 1) ResidentKernel(const __grid_constant__ ResidentLayer<typename Pass::Cell> layer, int first_direction) {
+__global__ void __launch_bounds__(Pass::kThreads, 1) ResidentKernel(const __grid_constant__ ResidentLayer<typename Pass::Cell> layer, int first_direction) {
   extern __shared__ uint4 memory[];
   auto& shared = *reinterpret_cast<typename Pass::Shared*>(memory);
   const auto& sweep = layer.sweeps[first_direction + blockIdx.z];
@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(kThreads, 1) ResidentKernel(const __grid_const
     Pass::Multiply(sweep, Units(layer.shape, layer.plan, advance), shared);
   } else {
     cutlass::arch::warpgroup_reg_dealloc<Pass::kCellRegisters>();
-    Pass::RunCells(sweep, Units(layer.shape, layer.plan, advance), shared, layer.plan.prefetch);
+    Pass::RunCells(sweep, Units(layer.shape, layer.plan, advance), shared);
   }
 }
 
@@ -44,7 +44,7 @@ void LaunchResident(const Queue& queue, const ResidentLayer<Cell>& layer) {
     if (plan.tiles != kSize.tiles || plan.slabs != kSize.slabs) return LaunchResident<PassOf, Cell, Index + 1>(queue, layer);
     using Pass = PassOf<Cell, kSize.tiles, kSize.slabs>;
     const LaunchShape shape{.grid = dim3(plan.blocks, plan.groups, plan.directions_at_once),
-                            .block = kThreads,
+                            .block = Pass::kThreads,
                             .shared_bytes = sizeof(typename Pass::Shared),
                             .cooperative = true};
     for (int d = 0; d < layer.directions; d += plan.directions_at_once) Launch(queue, shape, ResidentKernel<Pass>, layer, d);
@@ -55,11 +55,11 @@ std::optional<ResidentPlan> PlanWith(const GpuTraits& gpu, Size size, int cells,
   const int blocks = CeilDiv(cells, size.tiles * kTileCells), room = gpu.multiprocessors / blocks;
   if (cells > size.slabs * kSlab || room == 0) return std::nullopt;
   const int at_once = std::min(directions, room);
-  const int group_streams = std::max(CeilDiv(streams, room / at_once), std::min(streams, Tune("T_MINS", 4)));
+  const int group_streams = std::max(CeilDiv(streams, room / at_once), std::min(streams, Tune("T_MINS", 6)));
   const int groups = CeilDiv(streams, group_streams), tiles = CeilDiv(group_streams, Tune("T_TS", kTileStreams));
   const std::size_t letters = std::size_t{2} * groups * tiles;
   return ResidentPlan{size.tiles, size.slabs, blocks, groups, at_once, group_streams, CeilDiv(group_streams, tiles),
-                      letters * ForwardLetterBytes(size.slabs), letters * BackwardLetterBytes(size.tiles, blocks), Tune("T_PF", 4)};
+                      letters * ForwardLetterBytes(size.slabs), letters * BackwardLetterBytes(size.tiles, blocks)};
 }
 
 // The tiles that a block goes through in one step of the layer.
@@ -78,7 +78,7 @@ std::optional<ResidentPlan> PlanResident(const GpuTraits& gpu, int gates, int ce
     const auto plan = PlanWith(gpu, size, cells, streams, directions);
     if (plan && (!best || Rounds(*plan, directions) < Rounds(*best, directions))) best = plan;
   }
-  if (best && Rounds(*best, directions) > Tune("T_ROUNDS", 8)) return std::nullopt;
+  if (best && Rounds(*best, directions) > Tune("T_ROUNDS", kMostStreamTiles)) return std::nullopt;
   return best;
 }
 

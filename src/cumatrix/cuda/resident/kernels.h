@@ -21,7 +21,6 @@ struct ResidentPlan {
   int group_streams;
   int tile_streams;  // Streams go up to eight at a time, as a tile.
   std::size_t forward_mailbox_bytes, backward_mailbox_bytes;  // For each direction.
-  int prefetch;  // TUNE
 };
 
 // Nothing if the layer does not fit on the chip, or has so many streams that separate products are faster.
@@ -35,7 +34,6 @@ struct ResidentSweep {
   MatrixView<Bf16> hidden;             // rows x C.
   MatrixView<const float> first_step;  // streams x GC: the initial state's share of the gates, if there is one.
   MatrixView<const Bf16> d_hidden;     // rows x C: the derivative from the layer above.
-  MatrixView<float> carried;           // streams x C: room for the backward pass.
   MatrixView<float> forward_mailbox, backward_mailbox;  // Zeros before each launch.
 };
 
