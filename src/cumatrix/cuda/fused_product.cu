@@ -78,7 +78,6 @@ struct Work {
   int tiles_down, tiles_across;
   int stages = 0;
   int sums_offset = 0;  // 0, in the ring's place, if a block has one tile.
-  int tune = 0;  // TUNE
 
   __device__ int Tiles() const { return tiles_down * tiles_across; }
   __device__ int FirstDepth() const { return CeilDiv(inner, kDepth) * blockIdx.z / gridDim.z; }
@@ -194,20 +193,6 @@ __device__ __forceinline__ void LoadTotals(float* sums, const int (&offsets)[Cou
   }
 }
 
-// An update reads its weights from far memory; they can be on their way to the cache a tile ahead.
-template <class Tile, class Epilogue>
-__device__ __forceinline__ void PrefetchTile(const Work& work, const Epilogue& epilogue, int tile, int thread) {
-  if constexpr (std::is_same_v<Epilogue, SgdStep>) {
-    const int2 place = work.Place(tile);
-    const int r = place.x * Tile::kRows + thread, c = place.y * Tile::kCols;
-    const int bytes = min(Tile::kCols, work.cols - c) / kPack * kPack * sizeof(float);
-    if (!(work.tune & 2) || tile >= work.Tiles() || thread >= Tile::kRows || r >= work.rows || bytes == 0) return;
-    for (const MatrixView<float>& matrix : {epilogue.weights, epilogue.velocity}) {
-      if (matrix) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(&matrix(r, c)), "r"(bytes));
-    }
-  }
-}
-
 // The part of a tile that a block finishes: of a split tile, each takes some of the rows.
 template <class Tile>
 struct Share {
@@ -223,10 +208,10 @@ struct Share {
 
 // A thread keeps to one pack of columns, and takes a few rows in each round. The next round's loads are in flight
 // meanwhile, and the first round's during the product. Loads stay inside the matrix by repeating its last row.
-template <class Tile, class Epilogue>
+template <int MostInFlight, class Tile, class Epilogue>
 __device__ __forceinline__ void FinishPacks(const Work& work, const Epilogue& epilogue, float* sums, Share<Tile> share, int thread) {
   constexpr int kAcross = Tile::kCols / kPack, kDown = kFinishers / kAcross;
-  constexpr int kInFlight = std::min(Tile::kRows / kDown, 4), kRoundRows = kInFlight * kDown;
+  constexpr int kInFlight = std::min(Tile::kRows / kDown, MostInFlight), kRoundRows = kInFlight * kDown;
   const int across = thread % kAcross * kPack, c = share.first_col + across;
   const bool whole = c + kPack <= work.cols;
   const int end = whole ? share.end : 0;
@@ -270,12 +255,16 @@ __device__ __forceinline__ void FinishTiles(const Work& work, Epilogue epilogue,
   const int thread = threadIdx.x - Tile::kMultipliers;
   AwaitEarlierKernels();
   Prepare(epilogue);
-  if (Tile::kRows > kGroupRows && gridDim.z == 1) PrefetchTile<Tile>(work, epilogue, blockIdx.x, thread);
   for (int tile = blockIdx.x; tile < work.Tiles(); tile += gridDim.x) {
     NamedBarrier::arrive(Tile::kWorkers, kSumsFree);
-    PrefetchTile<Tile>(work, epilogue, tile + gridDim.x, thread);
     const Share<Tile> share(work, tile);
-    epilogue.Specialize([&](const Epilogue& known) { FinishPacks(work, known, sums, share, thread); });
+    epilogue.Specialize([&](const Epilogue& known) {
+      if constexpr (std::is_same_v<Epilogue, SgdStep> && Tile::kRows > kGroupRows) {
+        // An update waits on far memory, and without momentum it has the registers for more loads.
+        if (!known.velocity && known.l1 == 0 && known.clip == 0) return FinishPacks<8>(work, known, sums, share, thread);
+      }
+      FinishPacks<4>(work, known, sums, share, thread);
+    });
     FinishEdge(work, epilogue, sums, share, thread);
     __syncwarp();
   }
@@ -322,16 +311,14 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocksPerMultiprocessor
 template <class Tile, Major OrderA, Major OrderB, class Epilogue>
 void LaunchTiled(const Queue& queue, const Product<Bf16, Epilogue>& product, int splits) {
   Work work{product.a.Rows(), product.b.Cols(), product.a.Cols(), CeilDiv(product.a.Rows(), Tile::kRows), CeilDiv(product.b.Cols(), Tile::kCols)};
-  work.tune = Tune("T_BITS", 3);
   const int tiles = work.tiles_down * work.tiles_across;
   const int resident = queue.gpu.multiprocessors * Tile::kBlocksPerMultiprocessor;
-  int tiles_per_block = splits > 1 ? 1 : CeilDiv(tiles, resident);
-  if (std::is_same_v<Epilogue, SgdStep>) tiles_per_block = std::min(tiles_per_block, Tune("T_TPB", 99));
+  const int tiles_per_block = splits > 1 ? 1 : CeilDiv(tiles, resident);
 
   constexpr int kOverheadBytes = kSwizzleBytes + 256 + (Tile::kBlocksPerMultiprocessor - 1) * 1024;
   const int own_sum_bytes = tiles_per_block > 1 ? Tile::kSumBytes : 0;
   const int room = queue.gpu.shared_bytes / Tile::kBlocksPerMultiprocessor - kOverheadBytes - own_sum_bytes;
-  work.stages = Clamp(tiles_per_block * CeilDiv(work.inner, kDepth * splits), 2, std::min({room / Tile::kStageBytes, kMostStages, Tune("T_ST", 99)}));
+  work.stages = Clamp(tiles_per_block * CeilDiv(work.inner, kDepth * splits), 2, std::min(room / Tile::kStageBytes, kMostStages));
   work.sums_offset = own_sum_bytes > 0 ? work.stages * Tile::kStageBytes : 0;
   const std::size_t shared_bytes = std::max(work.stages * Tile::kStageBytes + own_sum_bytes, Tile::kSumBytes) + kSwizzleBytes;
   auto copy_a = MakeTileCopy<Tile::kRows, OrderA>(product.a.view);

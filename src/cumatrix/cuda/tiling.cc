@@ -23,6 +23,8 @@ TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, b
   TilingChoice best{};
   double least = INFINITY;
   for (const Cost& cost : kCosts) {
+    // A short update is bound by memory. Small tiles keep more loads in flight, and share a multiprocessor with other work.
+    if (is_update && inner <= Tune("T_SHORT", 512) && cost.size != TileSize::k64x64) continue;
     const int tiles = CeilDiv(rows, cost.rows) * CeilDiv(cols, cost.cols), depths = CeilDiv(inner, 64);
     // Clusters of more than two leave some multiprocessors unused.
     for (int splits = 1; splits <= std::min(8, depths) && (splits == 1 || tiles * splits <= gpu.multiprocessors - (splits > 2 ? 12 : 0)); splits *= 2) {
@@ -34,7 +36,7 @@ TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, b
 }
 
 bool LibraryIsFaster(int rows, int cols, int inner) {
-  return cols % 8 == 0 && inner % 8 == 0 && 2e-9 * rows * cols * inner > Tune("T_BIG", 1);
+  return cols % 8 == 0 && inner % 8 == 0 && 2e-9 * rows * cols * inner > Tune("T_BIG", 2);
 }
 
 }  // namespace senone

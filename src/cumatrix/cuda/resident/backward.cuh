@@ -36,9 +36,9 @@ __device__ __forceinline__ void PollIf(bool wanted, const Packet* from, Packet& 
 }
 
 template <class CellType, int Tiles, int Slabs>
-struct ResidentBackward : Block<Tiles> {
+struct ResidentBackward : Block<Tiles, 184> {
   using Cell = CellType;
-  using Block<Tiles>::kCells;
+  using ResidentBackward::Block::kCells, ResidentBackward::Block::kThreads;
   static constexpr int kGates = Cell::kGates;
   static constexpr int kChunks = kGates * kCells / kChunk;  // Of the inner dimension, which is [gate][own cell].
   static constexpr bool kWithTime = false;
@@ -50,31 +50,35 @@ struct ResidentBackward : Block<Tiles> {
     typename Weights::Spilled spilled;
   };
 
-  __device__ static Signal OperandReady() { return {1, Block<Tiles>::kThreads}; }
-  __device__ static Signal OperandRead() { return {3, Block<Tiles>::kThreads}; }
+  __device__ static Signal OperandReady() { return {1, kThreads}; }
+  __device__ static Signal OperandRead() { return {3, kThreads}; }
 
   __device__ static Packet* LetterAt(const ResidentSweep<Cell>& sweep, int letter) {
     return reinterpret_cast<Packet*>(sweep.backward_mailbox.data) + letter * (Tiles * gridDim.x * gridDim.x * kWarp);
   }
   __device__ static int PlaceInLetter(int to_tile, int from_block, int pair, int row) { return (to_tile * gridDim.x + from_block) * kWarp + pair * 8 + row; }
 
+  // A thread loads four neighbouring cells at once, so that is the order in which a tile's rows hold them.
+  __device__ static int CellOfRow(int row, int half) { return row / 2 * 4 + half * 2 + row % 2; }
+
   // The warp loads 8 x 8 blocks with the inner index down their rows, and transposes them. Outside the matrix it
   // reads other weights, which meet zeros or give sums that are not used.
   __device__ __forceinline__ static Fragment LoadWeights(MatrixView<const Bf16> weights, int slab, int tile, int chunk) {
     const int lane = threadIdx.x % kWarp, cells = weights.cols;
-    const auto word = [&](int half, int index) {
-      const int inner = chunk * kChunk + lane / 8 * kVector + 2 * index + lane / 4 % 2;
+    const int cell = slab * kSlab + threadIdx.x / kWarp * kChunk + tile * kTileCells + lane % 4 * 4;
+    uint2 words[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const int inner = chunk * kChunk + lane / 8 * kVector + 2 * i + lane / 4 % 2;
       const int own = min(blockIdx.x * kCells + inner % kCells, cells - 1);
-      const int cell = slab * kSlab + threadIdx.x / kWarp * kChunk + tile * kTileCells + 8 * half + lane % 4 * 2;
-      unsigned pair = __ldg(reinterpret_cast<const unsigned*>(&weights(inner / kCells * cells + own, cell < cells ? cell : 0)));
-      asm("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
-      return pair;
-    };
-    return {{word(0, 0), word(0, 1), word(0, 2), word(0, 3)}, {word(1, 0), word(1, 1), word(1, 2), word(1, 3)}};
+      words[i] = __ldg(reinterpret_cast<const uint2*>(&weights(inner / kCells * cells + own, cell < cells ? cell : 0)));
+      asm("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0; movmatrix.sync.aligned.m8n8.trans.b16 %1, %1;" : "+r"(words[i].x), "+r"(words[i].y));
+    }
+    return {{words[0].x, words[1].x, words[2].x, words[3].x}, {words[0].y, words[1].y, words[2].y, words[3].y}};
   }
 
   __device__ __forceinline__ static void Multiply(const ResidentSweep<Cell>& sweep, Units units, Shared& shared) {
-    const Weights weights(shared.spilled, [&](int i) { return LoadWeights(sweep.weights, i / (2 * kChunks), i % 2, i / 2 % kChunks); });
+    const Weights weights(shared.spilled, [&](int i) { return LoadWeights(sweep.weights, i / (2 * kChunks), i / kChunks % 2, i % kChunks); });
     const int warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
     const int place = PlaceInLetter(2 * warp, blockIdx.x, lane % 4, lane / 4), to_next_tile = PlaceInLetter(1, 0, 0, 0);
     for (; !units.InLastStep(); units.Next()) {
@@ -91,7 +95,7 @@ struct ResidentBackward : Block<Tiles> {
       for (int slab = 0; slab < Slabs; ++slab) {
         float sums[2][4] = {};
 #pragma unroll
-        for (int i = 0; i < 2 * kChunks; ++i) MultiplyAdd(sums[i % 2], weights[slab * 2 * kChunks + i], operands[i / 2]);
+        for (int i = 0; i < 2 * kChunks; ++i) MultiplyAdd(sums[i / kChunks], weights[slab * 2 * kChunks + i], operands[i % kChunks]);
 #pragma unroll
         for (int i = 0; i < 2; ++i) {
           const int tile = slab * (kSlab / kTileCells) + i;
@@ -132,14 +136,20 @@ struct ResidentBackward : Block<Tiles> {
   __device__ __forceinline__ static void RunCells(const ResidentSweep<Cell>& sweep, Units all, Shared& shared) {
     const Cell& cell = sweep.cell;
     const int pair = CellThread::Index() % kTileThreads / kWarp, quarter = threadIdx.x % kWarp / 8;
-    const CellThread thread(kCells, cell.num_cells, 2 * pair + quarter % 2, quarter / 2 * 8 + threadIdx.x % 8);
+    const CellThread thread(kCells, cell.num_cells, 2 * pair + quarter % 2, CellOfRow(threadIdx.x % 8, quarter / 2));
     const auto constants = cell.ConstantsOf(thread.c);
     const FrameRef* const frames = cell.step->rows;
     const int place = PlaceInLetter(Tiles * blockIdx.x + CellThread::Tile(), quarter, pair, threadIdx.x % 8);
     const int senders = CeilDiv<int>(gridDim.x - quarter, 4);
 
     const auto fetch = [&](int row) { return Inputs{cell.Recall(row, thread.c), sweep.d_hidden(row, thread.c), {frames[row].position.before}}; };
-    thread.ForEachUnit(all, fetch, [&](const Units& units, const Inputs& inputs) {
+    const auto prefetch = [&](int row) {
+      PrefetchToL2(frames + row);
+      PrefetchToL2(&sweep.d_hidden(row, thread.c));
+      for (int k = 0; k < kGates; ++k) PrefetchToL2(&cell.gates(row, thread.c) + k * cell.num_cells);
+      if constexpr (requires { cell.state; }) PrefetchToL2(&cell.state(row + cell.past, thread.c));
+    };
+    thread.ForEachUnit(all, prefetch, fetch, [&](const Units& units, const Inputs& inputs) {
       const int row = thread.Row(units);
       const bool multiplied = !units.InLastStep();
       if (multiplied && units.number >= 2) OperandRead().Await(units.number - 2);

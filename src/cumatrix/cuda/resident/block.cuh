@@ -34,7 +34,8 @@ __device__ __forceinline__ void MultiplyAdd(float (&sums)[4], const Fragment& a,
   product(a.upper.z, a.lower.z, a.upper.w, a.lower.w, b.z, b.w);
 }
 
-// A multiplying thread's fragments: the first 16 in registers, the rest in shared memory.
+// A multiplying thread's fragments, in the order of their use. Up to 16 are in registers. The rest are in shared
+// memory, spread evenly among those, so that their loads hide behind the others' products.
 template <int Count>
 class ResidentWeights {
  public:
@@ -44,22 +45,28 @@ class ResidentWeights {
   // load(i) must have no branches, so that its reads are all in flight at once.
   template <class Load>
   __device__ __forceinline__ ResidentWeights(Spilled& spilled, Load load) : spilled_(spilled) {
-#pragma unroll 8
-    for (int i = kHeld; i < Count; ++i) {
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      if (IsHeld(i)) continue;
       const Fragment fragment = load(i);
-      spilled_[2 * (i - kHeld)][threadIdx.x] = fragment.upper;
-      spilled_[2 * (i - kHeld) + 1][threadIdx.x] = fragment.lower;
+      spilled_[2 * (i - HeldBefore(i))][threadIdx.x] = fragment.upper;
+      spilled_[2 * (i - HeldBefore(i)) + 1][threadIdx.x] = fragment.lower;
     }
 #pragma unroll
-    for (int i = 0; i < kHeld; ++i) held_[i] = load(i);
+    for (int i = 0; i < Count; ++i) {
+      if (IsHeld(i)) held_[HeldBefore(i)] = load(i);
+    }
   }
 
   __device__ __forceinline__ Fragment operator[](int i) const {
-    if (i < kHeld) return held_[i];
-    return {spilled_[2 * (i - kHeld)][threadIdx.x], spilled_[2 * (i - kHeld) + 1][threadIdx.x]};
+    if (IsHeld(i)) return held_[HeldBefore(i)];
+    return {spilled_[2 * (i - HeldBefore(i))][threadIdx.x], spilled_[2 * (i - HeldBefore(i)) + 1][threadIdx.x]};
   }
 
  private:
+  __device__ static constexpr int HeldBefore(int i) { return CeilDiv(i * kHeld, Count); }
+  __device__ static constexpr bool IsHeld(int i) { return HeldBefore(i + 1) > HeldBefore(i); }
+
   Spilled& spilled_;
   Fragment held_[kHeld];
 };
@@ -97,10 +104,15 @@ struct Units {
   int first_row, number = 0, step = 0, tile = 0;
 };
 
-template <int Tiles>
+
+__device__ __forceinline__ void PrefetchToL2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+// The cell warps get the registers that the multipliers leave.
+template <int Tiles, int MultiplierRegisters>
 struct Block {
   static constexpr int kCells = Tiles * kTileCells, kThreads = kMultipliers + Tiles * kTileThreads;
-  static constexpr int kMultiplierRegisters = 184, kCellRegisters = Tiles == 1 ? 136 : 72;
+  static constexpr int kMultiplierRegisters = MultiplierRegisters;
+  static constexpr int kCellRegisters = (65536 / kThreads / 8 * 8 * (2 + Tiles) - 2 * MultiplierRegisters) / Tiles;
 };
 
 // A named barrier between the two kinds of warp. It has a number for even units, and the next for odd ones.
@@ -134,15 +146,18 @@ struct CellThread {
   __device__ int Stream(const Units& units) const { return units.FirstStream() + min(slot, units.Streams() - 1); }
   __device__ int Row(const Units& units) const { return units.first_row + Stream(units); }
 
-  // Calls run(units, inputs) for every unit, with inputs = fetch(row) loaded one unit ahead.
-  template <class Fetch, class Run>
-  __device__ __forceinline__ void ForEachUnit(Units units, Fetch fetch, Run run) const {
+  // Calls run(units, inputs) for every unit, with inputs = fetch(row) loaded one unit ahead. Loads come back in
+  // order, so one from far memory would hold up the mailbox's; prefetch(row) brings it to L2 some steps before.
+  template <class Prefetch, class Fetch, class Run>
+  __device__ __forceinline__ void ForEachUnit(Units units, Prefetch prefetch, Fetch fetch, Run run) const {
+    constexpr int kStepsAhead = 4;
     auto next = fetch(Row(units));
     while (!units.Done()) {
       const Units now = units;
       const auto inputs = next;
       units.Next();
       if (!units.Done()) next = fetch(Row(units));
+      if (column % 8 == 0 && units.number + kStepsAhead * units.tiles < units.count) prefetch(Row(units) + kStepsAhead * units.advance);
       run(now, inputs);
     }
   }

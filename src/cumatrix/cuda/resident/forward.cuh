@@ -14,9 +14,9 @@ constexpr int kChunkValues = kChunk * kTileStreams;
 constexpr std::size_t ForwardLetterBytes(int slabs) { return std::size_t{1} * slabs * kSlab * kTileStreams * sizeof(Bf16); }
 
 template <class CellType, int Tiles, int Slabs>
-struct ResidentForward : Block<Tiles> {
+struct ResidentForward : Block<Tiles, 192> {
   using Cell = CellType;
-  using Block<Tiles>::kCells;
+  using ResidentForward::Block::kCells, ResidentForward::Block::kThreads;
   static constexpr int kGates = Cell::kGates;
   static constexpr bool kWithTime = true;
   using Weights = ResidentWeights<Slabs * Tiles * kGates>;
@@ -27,7 +27,7 @@ struct ResidentForward : Block<Tiles> {
     typename Weights::Spilled spilled;
   };
 
-  __device__ static Signal Posted() { return {1, Block<Tiles>::kThreads}; }
+  __device__ static Signal Posted() { return {1, kThreads}; }
   __device__ static Signal SumsReady(int tile) { return {3 + 2 * tile, kMultipliers + kTileThreads}; }
 
   __device__ static Bf16* LetterAt(const ResidentSweep<Cell>& sweep, int letter) {
@@ -69,7 +69,7 @@ struct ResidentForward : Block<Tiles> {
   }
 
   __device__ __forceinline__ static void Multiply(const ResidentSweep<Cell>& sweep, Units units, Shared& shared) {
-    const Weights weights(shared.spilled, [&](int i) { return LoadWeights(sweep.weights, i / (Tiles * kGates), i / kGates % Tiles, i % kGates); });
+    const Weights weights(shared.spilled, [&](int i) { return LoadWeights(sweep.weights, i / kGates % Slabs, i / (Slabs * kGates), i % kGates); });
     const int warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
     const int posted_slabs = CeilDiv<int>(gridDim.x * kCells - warp * kChunk - lane % 4 * kVector, kSlab);
     while (units.step == 0) units.Next();  // The first step has no product.
@@ -84,7 +84,7 @@ struct ResidentForward : Block<Tiles> {
       for (int tile = 0; tile < Tiles; ++tile) {
         float sums[kGates][4] = {};
 #pragma unroll
-        for (int i = 0; i < Slabs * kGates; ++i) MultiplyAdd(sums[i % kGates], weights[(i / kGates * Tiles + tile) * kGates + i % kGates], operands[i / kGates]);
+        for (int i = 0; i < Slabs * kGates; ++i) MultiplyAdd(sums[i % kGates], weights[tile * Slabs * kGates + i], operands[i / kGates]);
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
           Pack<float, kGates> gates;
@@ -114,7 +114,11 @@ struct ResidentForward : Block<Tiles> {
       for (int k = 0; k < kGates; ++k) inputs.gates[k] = (&cell.gates(row, thread.c))[k * cell.num_cells];
       return inputs;
     };
-    thread.ForEachUnit(all, fetch, [&](const Units& units, Inputs inputs) {
+    const auto prefetch = [&](int row) {
+      PrefetchToL2(frames + row);
+      for (int k = 0; k < kGates; ++k) PrefetchToL2(&cell.gates(row, thread.c) + k * cell.num_cells);
+    };
+    thread.ForEachUnit(all, prefetch, fetch, [&](const Units& units, Inputs inputs) {
       const int row = thread.Row(units);
       Bf16* const outgoing = Settled(LetterAt(sweep, units.Letter(units.step)) + place_in_letter);
       float& carried = shared.state[units.tile][CellThread::Index()];

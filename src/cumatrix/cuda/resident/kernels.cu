@@ -24,6 +24,7 @@ __global__ void __launch_bounds__(Pass::kThreads, 1) ResidentKernel(const __grid
   }
 }
 
+
 // The sizes that there are kernels for, from the smallest up.
 struct Size {
   int tiles, slabs;
