@@ -50,13 +50,17 @@ struct MatrixView {
   NNET_INLINE T& operator()(int r, int c) const { return data[std::ptrdiff_t{r} * stride + c]; }
   NNET_INLINE explicit operator bool() const { return data != nullptr; }
 
-  NNET_INLINE MatrixView Rows(int first, int n) const { return {data + std::ptrdiff_t{first} * stride, n, cols, stride}; }
+  NNET_INLINE MatrixView Rows(int first, int n) const {
+    return {data + std::ptrdiff_t{first} * stride, n, cols, stride};
+  }
   NNET_INLINE MatrixView Cols(int first, int n) const { return {data + first, rows, n, stride}; }
   NNET_INLINE MatrixView Row(int r) const { return Rows(r, 1); }
   NNET_INLINE MatrixView Col(int c) const { return Cols(c, 1); }
 
   // Whether every row starts at a multiple of n elements.
-  bool IsAligned(int n) const { return reinterpret_cast<std::uintptr_t>(data) % (n * sizeof(T)) == 0 && stride % n == 0; }
+  bool IsAligned(int n) const {
+    return reinterpret_cast<std::uintptr_t>(data) % (n * sizeof(T)) == 0 && stride % n == 0;
+  }
 
   template <std::same_as<const T> U>
   NNET_INLINE operator MatrixView<U>() const {  // NOLINT(google-explicit-constructor): as T* to const T*.

@@ -63,9 +63,13 @@ void RecurStepwise(Device& device, RecurrencePhase phase, const RecurrenceOp& op
       [&](const auto& layer) {
         const int steps = layer.shape.steps, streams = layer.shape.streams;
         if (phase == RecurrencePhase::kForward) {
-          ForEachSweep(device, layer, streams, layer.sweeps[0].recurrent.rows, [&](const auto& sweep, MatrixView<float> work) { Forward(device, sweep, steps, work); });
+          ForEachSweep(
+              device, layer, streams, layer.sweeps[0].recurrent.rows,
+              [&](const auto& sweep, MatrixView<float> work) { Forward(device, sweep, steps, work); });
         } else if (phase == RecurrencePhase::kBackward) {
-          ForEachSweep(device, layer, 2 * streams, layer.sweeps[0].cell.num_cells, [&](const auto& sweep, MatrixView<float> work) { Backward(device, sweep, steps, work); });
+          ForEachSweep(
+              device, layer, 2 * streams, layer.sweeps[0].cell.num_cells,
+              [&](const auto& sweep, MatrixView<float> work) { Backward(device, sweep, steps, work); });
         }
       },
       op);

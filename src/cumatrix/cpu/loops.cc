@@ -75,8 +75,7 @@ void RunColumns(InstructionSet set, const Op& shared) {
         Lanes().ForEach(width,
                         [&](int c) { results[c] = Combine(op.reducer, results[c], op.terms(r, first + c)); });
       }
-      for (int c = first; c < first + width; ++c)
-        Deliver(op.epilogue, part, c, results[c - first]);
+      for (int c = first; c < first + width; ++c) Deliver(op.epilogue, part, c, results[c - first]);
     }
   });
 }

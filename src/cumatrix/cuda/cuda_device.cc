@@ -18,7 +18,8 @@ namespace {
 constexpr int kTuring = 75, kAmpere = 80;
 
 void Check(cublasStatus_t status, const char* doing) {
-  if (status != CUBLAS_STATUS_SUCCESS) throw Error(fmt::format("cuBLAS failed while {}: {}", doing, cublasGetStatusString(status)));
+  if (status != CUBLAS_STATUS_SUCCESS)
+    throw Error(fmt::format("cuBLAS failed while {}: {}", doing, cublasGetStatusString(status)));
 }
 using senone::Check;
 
@@ -40,7 +41,8 @@ cudaDeviceProp SelectGpu() {
   Check(cudaSetDevice(best), "opening the GPU");
   cudaDeviceProp properties{};
   Check(cudaGetDeviceProperties(&properties, best), "asking about the GPU");
-  if (10 * properties.major + properties.minor < kTuring) throw Error(fmt::format("the {} is older than Turing", properties.name));
+  if (10 * properties.major + properties.minor < kTuring)
+    throw Error(fmt::format("the {} is older than Turing", properties.name));
   return properties;
 }
 
@@ -57,14 +59,18 @@ class CudaDevice final : public Device {
 
   std::string Name() const override { return name_; }
   bool IsGpu() const override { return true; }
-  Precision FastestPrecision() const override { return traits_.capability >= kAmpere ? Precision::kBf16 : Precision::kFp32; }
+  Precision FastestPrecision() const override {
+    return traits_.capability >= kAmpere ? Precision::kBf16 : Precision::kFp32;
+  }
   void AllowTf32(bool allowed) override { tf32_ = allowed && traits_.capability >= kAmpere; }
 
   void* Allocate(std::size_t bytes) override {
     void* memory = nullptr;
     const cudaError_t status = cudaMalloc(&memory, bytes);
-    if (std::size_t free = 0, total = 0; status == cudaErrorMemoryAllocation && cudaMemGetInfo(&free, &total) == cudaSuccess) {
-      throw Error(fmt::format("the GPU is out of memory: another {} MB were needed, and {} of {} MB are free", bytes >> 20, free >> 20, total >> 20));
+    if (std::size_t free = 0, total = 0;
+        status == cudaErrorMemoryAllocation && cudaMemGetInfo(&free, &total) == cudaSuccess) {
+      throw Error(fmt::format("the GPU is out of memory: another {} MB were needed, and {} of {} MB are free",
+                              bytes >> 20, free >> 20, total >> 20));
     }
     Check(status, "allocating memory");
     Check(cudaMemsetAsync(memory, 0, bytes, Stream()), "clearing memory");
@@ -87,7 +93,9 @@ class CudaDevice final : public Device {
     Check(cudaStreamSynchronize(Stream()), "running earlier work");
   }
 
-  MatrixView<float> Scratch(int rows, int cols) override { return lanes_.Current().scratch.Matrix<float>(rows, cols); }
+  MatrixView<float> Scratch(int rows, int cols) override {
+    return lanes_.Current().scratch.Matrix<float>(rows, cols);
+  }
 
   void Apply(int rows, int cols, const ElementOp& op) override { LaunchElementOp(Here(), rows, cols, op); }
   void ApplyToRows(int rows, int cols, const RowOp& op) override { LaunchRowOp(Here(), rows, cols, op); }
@@ -103,7 +111,9 @@ class CudaDevice final : public Device {
 
   void Aside(const Work& work) override { lanes_.Aside(work); }
   void Join() override { lanes_.Join(); }
-  void SideBySide(int count, const std::function<void(int)>& work) override { lanes_.SideBySide(count, work); }
+  void SideBySide(int count, const std::function<void(int)>& work) override {
+    lanes_.SideBySide(count, work);
+  }
 
   void Replay(const void* owner, std::uint64_t key, const Work& work) override {
     Join();
@@ -127,7 +137,9 @@ class CudaDevice final : public Device {
       Check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "starting");
     }
     Check(cublasSetStream(library_.get(), Stream()), "choosing a stream");
-    Check(cublasSetWorkspace(library_.get(), lanes_.Current().library_workspace.Array<std::byte>(kWorkspaceBytes), kWorkspaceBytes),
+    Check(cublasSetWorkspace(library_.get(),
+                             lanes_.Current().library_workspace.Array<std::byte>(kWorkspaceBytes),
+                             kWorkspaceBytes),
           "taking its workspace");
     return library_.get();
   }
@@ -139,11 +151,15 @@ class CudaDevice final : public Device {
           const auto& [a, b, store] = product;
           if (store.addend && store.addend.data != store.out.data) Copy(*this, store.addend, store.out);
           const float beta = store.addend ? store.addend_scale : 0;
-          const auto operation = [](Operand<T> operand) { return operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
-          Check(cublasGemmEx(Library(), operation(b), operation(a), store.out.cols, store.out.rows, a.Cols(), &store.scale,
-                             b.view.data, kLibraryType<T>, b.view.stride, a.view.data, kLibraryType<T>,
-                             a.view.stride, &beta, store.out.data, kLibraryType<Out>, store.out.stride,
-                             tf32_ && std::is_same_v<T, float> ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+          const auto operation = [](Operand<T> operand) {
+            return operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+          };
+          Check(cublasGemmEx(
+                    Library(), operation(b), operation(a), store.out.cols, store.out.rows, a.Cols(),
+                    &store.scale, b.view.data, kLibraryType<T>, b.view.stride, a.view.data, kLibraryType<T>,
+                    a.view.stride, &beta, store.out.data, kLibraryType<Out>, store.out.stride,
+                    tf32_ && std::is_same_v<T, float> ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+                    CUBLAS_GEMM_DEFAULT),
                 "multiplying");
         },
         op);

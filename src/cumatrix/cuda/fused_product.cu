@@ -1,10 +1,10 @@
 // cuBLAS has no epilogue for a sigmoid, its slope or an update, and is slow on odd sizes. So this puts our
 // epilogues behind CUTLASS's tensor copies and warpgroup products.
 //
-// One warp streams tiles of the operands into a ring in shared memory. Warpgroups of 64 rows each multiply them,
-// and leave their sums in shared memory. Eight more warps run the epilogue along its rows, while the others go on
-// to the block's next tile. Products with few tiles split the inner dimension over a cluster of blocks, whose
-// sums are added in a fixed order.
+// One warp streams tiles of the operands into a ring in shared memory. Warpgroups of 64 rows each multiply
+// them, and leave their sums in shared memory. Eight more warps run the epilogue along its rows, while the
+// others go on to the block's next tile. Products with few tiles split the inner dimension over a cluster of
+// blocks, whose sums are added in a fixed order.
 #include <cooperative_groups.h>
 #include <cutlass/arch/barrier.h>
 #include <cutlass/arch/reg_reconfig.h>
@@ -13,7 +13,7 @@
 #include <cute/tensor.hpp>
 
 #include "cumatrix/cuda/fused_product.h"
-#include "cumatrix/cuda/launch.cuh"
+#include "cumatrix/cuda/signal.cuh"
 #include "cumatrix/cuda/tiling.h"
 
 namespace senone {
@@ -21,7 +21,6 @@ namespace {
 
 using cute::_;
 using cute::Int;
-using cutlass::arch::NamedBarrier;
 using Element = cutlass::bfloat16_t;
 using Major = cute::GMMA::Major;  // Which index of an operand is contiguous: the inner one (K), or the other.
 
@@ -30,7 +29,6 @@ constexpr int kMostStages = 12;
 constexpr int kGroupRows = 64, kGroupThreads = 128, kFinishers = 256;
 constexpr int kPack = 4;
 constexpr int kSwizzleBytes = 1024;  // What the ring must be aligned to.
-enum BarrierId { kSumsFree, kSumsReady };
 
 template <int Rows, int Cols>
 struct Tiling {
@@ -48,15 +46,17 @@ struct Tiling {
 };
 
 template <int Extent, Major Order>
-using SwizzledAtom = std::conditional_t<
-    Order == Major::K, cute::GMMA::Layout_K_SW128_Atom<Element>,
-    std::conditional_t<Extent % 64 == 0, cute::GMMA::Layout_MN_SW128_Atom<Element>, cute::GMMA::Layout_MN_SW64_Atom<Element>>>;
+using SwizzledAtom =
+    std::conditional_t<Order == Major::K, cute::GMMA::Layout_K_SW128_Atom<Element>,
+                       std::conditional_t<Extent % 64 == 0, cute::GMMA::Layout_MN_SW128_Atom<Element>,
+                                          cute::GMMA::Layout_MN_SW64_Atom<Element>>>;
 
 // (extent, kDepth, kMostStages) in shared memory, ordered so that a stage takes few copies.
 template <int Extent, Major Order>
 using RingLayout = decltype(cute::tile_to_shape(
     SwizzledAtom<Extent, Order>{}, cute::Shape<Int<Extent>, Int<kDepth>, Int<kMostStages>>{},
-    std::conditional_t<Order == Major::K, cute::Step<cute::_1, cute::_2, cute::_3>, cute::Step<cute::_2, cute::_1, cute::_3>>{}));
+    std::conditional_t<Order == Major::K, cute::Step<cute::_1, cute::_2, cute::_3>,
+                       cute::Step<cute::_2, cute::_1, cute::_3>>{}));
 
 // The copy of one stage of an operand. Beyond the matrix's edges it gives zeros.
 template <int Extent, Major Order>
@@ -64,12 +64,15 @@ auto MakeTileCopy(MatrixView<const Bf16> view) {
   const auto* data = reinterpret_cast<const Element*>(view.data);
   const auto whole = [&] {
     if constexpr (Order == Major::K) {
-      return cute::make_tensor(data, cute::make_shape(view.rows, view.cols), cute::make_stride(view.stride, Int<1>{}));
+      return cute::make_tensor(data, cute::make_shape(view.rows, view.cols),
+                               cute::make_stride(view.stride, Int<1>{}));
     } else {
-      return cute::make_tensor(data, cute::make_shape(view.cols, view.rows), cute::make_stride(Int<1>{}, view.stride));
+      return cute::make_tensor(data, cute::make_shape(view.cols, view.rows),
+                               cute::make_stride(Int<1>{}, view.stride));
     }
   }();
-  return cute::make_tma_atom(cute::SM90_TMA_LOAD{}, whole, RingLayout<Extent, Order>{}(_, _, 0), cute::Shape<Int<Extent>, Int<kDepth>>{});
+  return cute::make_tma_atom(cute::SM90_TMA_LOAD{}, whole, RingLayout<Extent, Order>{}(_, _, 0),
+                             cute::Shape<Int<Extent>, Int<kDepth>>{});
 }
 
 // The grid is (blocks that share the tiles, 1, splits). With splits, a block has one tile.
@@ -85,7 +88,8 @@ struct Work {
 
   // Tiles go along the shorter side first, so that the larger operand is read from far memory once.
   __device__ int2 Place(int tile) const {
-    return tiles_down < tiles_across ? int2{tile % tiles_down, tile / tiles_down} : int2{tile / tiles_across, tile % tiles_across};
+    return tiles_down < tiles_across ? int2{tile % tiles_down, tile / tiles_down}
+                                     : int2{tile / tiles_across, tile % tiles_across};
   }
 };
 
@@ -103,7 +107,16 @@ struct Ring {
   }
 };
 
-// Every thread of a split product passes both of these: one before the sums are read, and one before they vanish.
+// A tile's sums, on their way from the multipliers to the finishers.
+struct Sums {
+  float* values;
+  Signal&
+      free;  // The multipliers send it too, as the sums may take the place of a ring that others still read.
+  Signal& ready;
+};
+
+// Every thread of a split product passes both of these: one before the sums are read, and one before they
+// vanish.
 __device__ __forceinline__ void SyncCluster() {
   __syncwarp();
   cooperative_groups::this_cluster().sync();
@@ -116,10 +129,13 @@ __device__ __forceinline__ void LeaveCluster() {
 }
 
 template <class Tile, class CopyA, class CopyB, class RingA, class RingB>
-__device__ __forceinline__ void LoadTiles(const Work& work, Ring ring, const CopyA& copy_a, const CopyB& copy_b, const RingA& ring_a, const RingB& ring_b) {
+__device__ __forceinline__ void LoadTiles(const Work& work, Ring ring, const CopyA& copy_a,
+                                          const CopyB& copy_b, const RingA& ring_a, const RingB& ring_b) {
   const auto partition = [&](const auto& copy, auto extent, int size, int place, const auto& stages) {
-    const auto tiles = cute::local_tile(copy.get_tma_tensor(cute::make_shape(size, work.inner)), cute::make_shape(extent, Int<kDepth>{}), cute::make_coord(place, _));
-    return cute::tma_partition(copy, Int<0>{}, cute::Layout<cute::_1>{}, cute::group_modes<0, 2>(stages), cute::group_modes<0, 2>(tiles));
+    const auto tiles = cute::local_tile(copy.get_tma_tensor(cute::make_shape(size, work.inner)),
+                                        cute::make_shape(extent, Int<kDepth>{}), cute::make_coord(place, _));
+    return cute::tma_partition(copy, Int<0>{}, cute::Layout<cute::_1>{}, cute::group_modes<0, 2>(stages),
+                               cute::group_modes<0, 2>(tiles));
   };
   for (int tile = blockIdx.x; tile < work.Tiles(); tile += gridDim.x) {
     const int2 place = work.Place(tile);
@@ -136,16 +152,22 @@ __device__ __forceinline__ void LoadTiles(const Work& work, Ring ring, const Cop
 }
 
 template <class Tile, Major OrderA, Major OrderB, class RingA, class RingB>
-__device__ __forceinline__ void MultiplyTiles(const Work& work, Ring ring, const RingA& ring_a, const RingB& ring_b, float* sums) {
-  using Atom = decltype(cute::GMMA::ss_op_selector<Element, Element, float, cute::Shape<Int<kGroupRows>, Int<Tile::kCols>, Int<kDepth>>, OrderA, OrderB>());
-  const auto product = cute::make_tiled_mma(Atom{}, cute::Layout<cute::Shape<Int<Tile::kRows / kGroupRows>, cute::_1, cute::_1>>{});
-  const auto group = product.get_slice(__shfl_sync(kAllLanes, threadIdx.x / kGroupThreads, 0) * kGroupThreads);
+__device__ __forceinline__ void MultiplyTiles(const Work& work, Ring ring, const RingA& ring_a,
+                                              const RingB& ring_b, Sums sums) {
+  using Atom =
+      decltype(cute::GMMA::ss_op_selector<Element, Element, float,
+                                          cute::Shape<Int<kGroupRows>, Int<Tile::kCols>, Int<kDepth>>, OrderA,
+                                          OrderB>());
+  const auto product = cute::make_tiled_mma(
+      Atom{}, cute::Layout<cute::Shape<Int<Tile::kRows / kGroupRows>, cute::_1, cute::_1>>{});
+  const auto group =
+      product.get_slice(__shfl_sync(kAllLanes, threadIdx.x / kGroupThreads, 0) * kGroupThreads);
   const auto a = group.make_fragment_A(group.partition_A(ring_a));
   const auto b = group.make_fragment_B(group.partition_B(ring_b));
   auto accumulator = cute::partition_fragment_C(product, cute::Shape<Int<Tile::kRows>, Int<Tile::kCols>>{});
   const int lane = threadIdx.x % kWarp, first_depth = work.FirstDepth(), end_depth = work.EndDepth();
 
-  for (int tile = blockIdx.x; tile < work.Tiles(); tile += gridDim.x) {
+  for (int tile = blockIdx.x, turn = 0; tile < work.Tiles(); tile += gridDim.x, ++turn) {
     cute::clear(accumulator);
     int before = -1;
     for (int depth = first_depth; depth < end_depth; ++depth, ring.Advance()) {
@@ -163,20 +185,22 @@ __device__ __forceinline__ void MultiplyTiles(const Work& work, Ring ring, const
     cute::warpgroup_fence_operand(accumulator);
     if (lane == 0) Ring::Empty::arrive(&ring.empty[before]);
 
-    NamedBarrier::sync(Tile::kWorkers, kSumsFree);
+    sums.free.Send();
+    sums.free.Await(turn);
     // A warp has 16 rows. Its accumulators go in pairs: 8 rows further down, then 8 columns further on.
 #pragma unroll
     for (int i = 0; i < cute::size(accumulator); i += 2) {
       const int row = threadIdx.x / kWarp * 16 + i / 2 % 2 * 8 + lane / 4, col = i / 4 * 8 + lane % 4 * 2;
-      StorePack<2>(sums + Tile::SumOffset(row, col), {{accumulator(i), accumulator(i + 1)}});
+      StorePack<2>(sums.values + Tile::SumOffset(row, col), {{accumulator(i), accumulator(i + 1)}});
     }
-    if (gridDim.z == 1) NamedBarrier::arrive(Tile::kWorkers, kSumsReady);
+    sums.ready.Send();
   }
 }
 
 // The sums of all splits, at several places.
 template <int N, int Count>
-__device__ __forceinline__ void LoadTotals(float* sums, const int (&offsets)[Count], Pack<float, N> (&totals)[Count]) {
+__device__ __forceinline__ void LoadTotals(float* sums, const int (&offsets)[Count],
+                                           Pack<float, N> (&totals)[Count]) {
   if (gridDim.z == 1) {
     for (int i = 0; i < Count; ++i) totals[i] = LoadPack<N>(sums + offsets[i]);
     return;
@@ -206,30 +230,35 @@ struct Share {
   int begin, end;  // Rows within the tile.
 };
 
-// A thread keeps to one pack of columns, and takes a few rows in each round. The next round's loads are in flight
-// meanwhile, and the first round's during the product. Loads stay inside the matrix by repeating its last row.
+// A thread keeps to one pack of columns, and takes a few rows in each round. The next round's loads are in
+// flight meanwhile, and the first round's during the product. Loads stay inside the matrix by repeating its
+// last row.
 template <int MostInFlight, class Tile, class Epilogue>
-__device__ __forceinline__ void FinishPacks(const Work& work, const Epilogue& epilogue, float* sums, Share<Tile> share, int thread) {
+__device__ __forceinline__ void FinishPacks(const Work& work, const Epilogue& epilogue, Sums sums, int turn,
+                                            Share<Tile> share, int thread) {
   constexpr int kAcross = Tile::kCols / kPack, kDown = kFinishers / kAcross;
   constexpr int kInFlight = std::min(Tile::kRows / kDown, MostInFlight), kRoundRows = kInFlight * kDown;
   const int across = thread % kAcross * kPack, c = share.first_col + across;
   const bool whole = c + kPack <= work.cols;
   const int end = whole ? share.end : 0;
   typename Epilogue::template Fetched<kPack> fetched[kInFlight];
-  const auto fetch = [&](int row) { return epilogue.template Fetch<kPack>(share.first_row + min(row, share.end - 1), whole ? c : 0); };
+  const auto fetch = [&](int row) {
+    return epilogue.template Fetch<kPack>(share.first_row + min(row, share.end - 1), whole ? c : 0);
+  };
 #pragma unroll
   for (int i = 0; i < kInFlight; ++i) fetched[i] = fetch(share.begin + thread / kAcross + i * kDown);
-  __syncwarp();
-  gridDim.z == 1 ? NamedBarrier::sync(Tile::kWorkers, kSumsReady) : SyncCluster();
+  sums.ready.Await(turn);
+  if (gridDim.z > 1) SyncCluster();
 #pragma unroll 1
   for (int first = share.begin + thread / kAcross; first < end; first += kRoundRows) {
     int offsets[kInFlight];
     for (int i = 0; i < kInFlight; ++i) offsets[i] = Tile::SumOffset(min(first + i * kDown, end - 1), across);
     Pack<float, kPack> totals[kInFlight];
-    LoadTotals(sums, offsets, totals);
+    LoadTotals(sums.values, offsets, totals);
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      if (first + i * kDown < end) epilogue.Finish(share.first_row + first + i * kDown, c, totals[i], fetched[i]);
+      if (first + i * kDown < end)
+        epilogue.Finish(share.first_row + first + i * kDown, c, totals[i], fetched[i]);
       if (Tile::kRows > kRoundRows) fetched[i] = fetch(first + kRoundRows + i * kDown);
     }
     if (Tile::kRows == kRoundRows) break;
@@ -238,7 +267,8 @@ __device__ __forceinline__ void FinishPacks(const Work& work, const Epilogue& ep
 
 // Up to three columns at the matrix's edge make no pack. A thread takes each element.
 template <class Tile, class Epilogue>
-__device__ __forceinline__ void FinishEdge(const Work& work, const Epilogue& epilogue, float* sums, Share<Tile> share, int thread) {
+__device__ __forceinline__ void FinishEdge(const Work& work, const Epilogue& epilogue, float* sums,
+                                           Share<Tile> share, int thread) {
   const int ragged = work.cols % kPack, edge = work.cols - ragged - share.first_col;
   if (ragged == 0 || edge >= Tile::kCols) return;
 #pragma unroll 1
@@ -251,40 +281,45 @@ __device__ __forceinline__ void FinishEdge(const Work& work, const Epilogue& epi
 }
 
 template <class Tile, class Epilogue>
-__device__ __forceinline__ void FinishTiles(const Work& work, Epilogue epilogue, float* sums) {
+__device__ __forceinline__ void FinishTiles(const Work& work, Epilogue epilogue, Sums sums) {
   const int thread = threadIdx.x - Tile::kMultipliers;
   AwaitEarlierKernels();
   Prepare(epilogue);
-  for (int tile = blockIdx.x; tile < work.Tiles(); tile += gridDim.x) {
-    NamedBarrier::arrive(Tile::kWorkers, kSumsFree);
+  for (int tile = blockIdx.x, turn = 0; tile < work.Tiles(); tile += gridDim.x, ++turn) {
+    sums.free.Send();
     const Share<Tile> share(work, tile);
     epilogue.Specialize([&](const Epilogue& known) {
       if constexpr (std::is_same_v<Epilogue, SgdStep> && Tile::kRows > kGroupRows) {
         // An update waits on far memory, and without momentum it has the registers for more loads.
-        if (!known.velocity && known.l1 == 0 && known.clip == 0) return FinishPacks<8>(work, known, sums, share, thread);
+        if (!known.velocity && known.l1 == 0 && known.clip == 0)
+          return FinishPacks<8>(work, known, sums, turn, share, thread);
       }
-      FinishPacks<4>(work, known, sums, share, thread);
+      FinishPacks<4>(work, known, sums, turn, share, thread);
     });
-    FinishEdge(work, epilogue, sums, share, thread);
-    __syncwarp();
+    FinishEdge(work, epilogue, sums.values, share, thread);
   }
 }
 
 template <class Tile, Major OrderA, Major OrderB, class CopyA, class CopyB, class Epilogue>
 __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocksPerMultiprocessor)
-    FusedProductKernel(const __grid_constant__ CopyA copy_a, const __grid_constant__ CopyB copy_b, Work work, Epilogue epilogue) {
+    FusedProductKernel(const __grid_constant__ CopyA copy_a, const __grid_constant__ CopyB copy_b, Work work,
+                       Epilogue epilogue) {
   extern __shared__ std::byte shared[];
   __shared__ std::uint64_t full[kMostStages], empty[kMostStages];
+  __shared__ Signal sums_free, sums_ready;
   std::byte* const aligned = shared + (-__cvta_generic_to_shared(shared) & (kSwizzleBytes - 1));
   auto* const stages = reinterpret_cast<Element*>(aligned);
-  auto* const sums = reinterpret_cast<float*>(aligned + work.sums_offset);
+  const Sums sums{reinterpret_cast<float*>(aligned + work.sums_offset), sums_free, sums_ready};
   const auto ring_a = cute::make_tensor(cute::make_smem_ptr(stages), RingLayout<Tile::kRows, OrderA>{});
-  const auto ring_b = cute::make_tensor(cute::make_smem_ptr(stages + work.stages * Tile::kRows * kDepth), RingLayout<Tile::kCols, OrderB>{});
+  const auto ring_b = cute::make_tensor(cute::make_smem_ptr(stages + work.stages * Tile::kRows * kDepth),
+                                        RingLayout<Tile::kCols, OrderB>{});
   const Ring ring{full, empty, work.stages};
 
   if (threadIdx.x == Tile::kWorkers) {
     cute::prefetch_tma_descriptor(copy_a.get_tma_descriptor());
     cute::prefetch_tma_descriptor(copy_b.get_tma_descriptor());
+    sums_free.Initialize(Tile::kWorkers);
+    sums_ready.Initialize(Tile::kMultipliers);
   }
   if (threadIdx.x < work.stages) {
     Ring::Full::init(&full[threadIdx.x], 1);
@@ -310,7 +345,8 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocksPerMultiprocessor
 
 template <class Tile, Major OrderA, Major OrderB, class Epilogue>
 void LaunchTiled(const Queue& queue, const Product<Bf16, Epilogue>& product, int splits) {
-  Work work{product.a.Rows(), product.b.Cols(), product.a.Cols(), CeilDiv(product.a.Rows(), Tile::kRows), CeilDiv(product.b.Cols(), Tile::kCols)};
+  Work work{product.a.Rows(), product.b.Cols(), product.a.Cols(), CeilDiv(product.a.Rows(), Tile::kRows),
+            CeilDiv(product.b.Cols(), Tile::kCols)};
   const int tiles = work.tiles_down * work.tiles_across;
   const int resident = queue.gpu.multiprocessors * Tile::kBlocksPerMultiprocessor;
   const int tiles_per_block = splits > 1 ? 1 : CeilDiv(tiles, resident);
@@ -318,19 +354,25 @@ void LaunchTiled(const Queue& queue, const Product<Bf16, Epilogue>& product, int
   constexpr int kOverheadBytes = kSwizzleBytes + 256 + (Tile::kBlocksPerMultiprocessor - 1) * 1024;
   const int own_sum_bytes = tiles_per_block > 1 ? Tile::kSumBytes : 0;
   const int room = queue.gpu.shared_bytes / Tile::kBlocksPerMultiprocessor - kOverheadBytes - own_sum_bytes;
-  work.stages = Clamp(tiles_per_block * CeilDiv(work.inner, kDepth * splits), 2, std::min(room / Tile::kStageBytes, kMostStages));
+  work.stages = Clamp(tiles_per_block * CeilDiv(work.inner, kDepth * splits), 2,
+                      std::min(room / Tile::kStageBytes, kMostStages));
   work.sums_offset = own_sum_bytes > 0 ? work.stages * Tile::kStageBytes : 0;
-  const std::size_t shared_bytes = std::max(work.stages * Tile::kStageBytes + own_sum_bytes, Tile::kSumBytes) + kSwizzleBytes;
+  const std::size_t shared_bytes =
+      std::max(work.stages * Tile::kStageBytes + own_sum_bytes, Tile::kSumBytes) + kSwizzleBytes;
   auto copy_a = MakeTileCopy<Tile::kRows, OrderA>(product.a.view);
   auto copy_b = MakeTileCopy<Tile::kCols, OrderB>(product.b.view);
-  Launch(queue, {dim3(CeilDiv(tiles, tiles_per_block), 1, splits), Tile::kThreads, shared_bytes, dim3(1, 1, splits)},
-         FusedProductKernel<Tile, OrderA, OrderB, decltype(copy_a), decltype(copy_b), Epilogue>, copy_a, copy_b, work, product.epilogue);
+  Launch(queue,
+         {dim3(CeilDiv(tiles, tiles_per_block), 1, splits), Tile::kThreads, shared_bytes, dim3(1, 1, splits)},
+         FusedProductKernel<Tile, OrderA, OrderB, decltype(copy_a), decltype(copy_b), Epilogue>, copy_a,
+         copy_b, work, product.epilogue);
 }
 
 template <Major OrderA, Major OrderB, class Epilogue>
 bool LaunchIfOrdered(const Queue& queue, const Product<Bf16, Epilogue>& product) {
-  if (product.a.transposed != (OrderA == Major::MN) || product.b.transposed != (OrderB == Major::K)) return false;
-  const auto [size, splits] = ChooseTiling(queue.gpu, product.a.Rows(), product.b.Cols(), product.a.Cols(), std::is_same_v<Epilogue, SgdStep>);
+  if (product.a.transposed != (OrderA == Major::MN) || product.b.transposed != (OrderB == Major::K))
+    return false;
+  const auto [size, splits] = ChooseTiling(queue.gpu, product.a.Rows(), product.b.Cols(), product.a.Cols(),
+                                           std::is_same_v<Epilogue, SgdStep>);
   if (size == TileSize::k64x32) LaunchTiled<Tiling<64, 32>, OrderA, OrderB>(queue, product, splits);
   if (size == TileSize::k64x64) LaunchTiled<Tiling<64, 64>, OrderA, OrderB>(queue, product, splits);
   if (size == TileSize::k128x128) LaunchTiled<Tiling<128, 128>, OrderA, OrderB>(queue, product, splits);
@@ -340,12 +382,14 @@ bool LaunchIfOrdered(const Queue& queue, const Product<Bf16, Epilogue>& product)
 }  // namespace
 
 bool LaunchFusedProduct(const Queue& queue, const ProductOp& op) {
-  if (queue.gpu.capability != 90 || Tune("T_CUBLAS", 0)) return false;
+  if (queue.gpu.capability != 90) return false;
   return std::visit(
       [&]<class T, class Epilogue>(const Product<T, Epilogue>& product) {
         if constexpr (std::is_same_v<T, Bf16>) {
           constexpr int kCopyAlignment = 16 / sizeof(Bf16);
-          if (!product.a.view.IsAligned(kCopyAlignment) || !product.b.view.IsAligned(kCopyAlignment) || !product.epilogue.IsAligned(kPack)) return false;
+          if (!product.a.view.IsAligned(kCopyAlignment) || !product.b.view.IsAligned(kCopyAlignment) ||
+              !product.epilogue.IsAligned(kPack))
+            return false;
           // The three products of training: dy' x, dy W and x W'.
           if constexpr (std::is_same_v<Epilogue, SgdStep>) {
             return LaunchIfOrdered<Major::MN, Major::MN>(queue, product);
@@ -354,7 +398,8 @@ bool LaunchFusedProduct(const Queue& queue, const ProductOp& op) {
           } else {
             const bool plain = product.epilogue.IsLinear() && !product.epilogue.addend;
             if (plain && LibraryIsFaster(product.a.Rows(), product.b.Cols(), product.a.Cols())) return false;
-            return LaunchIfOrdered<Major::K, Major::MN>(queue, product) || LaunchIfOrdered<Major::K, Major::K>(queue, product);
+            return LaunchIfOrdered<Major::K, Major::MN>(queue, product) ||
+                   LaunchIfOrdered<Major::K, Major::K>(queue, product);
           }
         }
         return false;

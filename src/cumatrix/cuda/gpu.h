@@ -3,7 +3,6 @@
 
 #include <cuda_runtime_api.h>
 
-#include <cstdlib>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -12,13 +11,9 @@
 
 namespace senone {
 
-inline int Tune(const char* name, int fallback) {  // TUNE
-  const char* value = std::getenv(name);  // TUNE
-  return value ? std::atoi(value) : fallback;  // TUNE
-}  // TUNE
-
 inline void Check(cudaError_t status, const char* doing) {
-  if (status != cudaSuccess) throw Error(std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status));
+  if (status != cudaSuccess)
+    throw Error(std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status));
 }
 
 template <auto Destroy>

@@ -9,15 +9,15 @@
 
 namespace senone {
 
-// Device::Replay, with CUDA graphs. Work runs as it is the first time, which allocates its memory and loads its
-// kernels, and spares a shape that never comes again. The second time it is recorded.
+// Device::Replay, with CUDA graphs. Work runs as it is the first time, which allocates its memory and loads
+// its kernels, and spares a shape that never comes again. The second time it is recorded.
 class GraphCache {
  public:
   using Key = std::pair<const void*, std::uint64_t>;
 
   void Run(cudaStream_t stream, Key key, const Device::Work& work) {
     const auto known = graphs_.find(key);
-    if (known == graphs_.end() || Tune("T_EAGER", 0)) {
+    if (known == graphs_.end()) {
       work();
       graphs_.try_emplace(key);
       return;
@@ -39,7 +39,8 @@ class GraphCache {
     Check(cudaStreamEndCapture(stream, &recorded), "recording a graph");
     const Owned<cudaGraph_t, cudaGraphDestroy> graph(recorded);
     cudaGraphExec_t executable = nullptr;
-    Check(cudaGraphInstantiate(&executable, recorded, cudaGraphInstantiateFlagUseNodePriority), "building a graph");
+    Check(cudaGraphInstantiate(&executable, recorded, cudaGraphInstantiateFlagUseNodePriority),
+          "building a graph");
     return Executable(executable);
   }
 

@@ -15,7 +15,8 @@ LaunchShape ElementShape(int rows, int cols) {
   constexpr unsigned kMostBlocksAcross = 65535;
   const unsigned across = std::min<unsigned>(std::bit_ceil<unsigned>(cols), kElementThreads);
   const unsigned down = kElementThreads / across;
-  return {{CeilDiv<unsigned>(rows, down), std::min(CeilDiv<unsigned>(cols, across), kMostBlocksAcross)}, {across, down}};
+  return {{CeilDiv<unsigned>(rows, down), std::min(CeilDiv<unsigned>(cols, across), kMostBlocksAcross)},
+          {across, down}};
 }
 
 template <class Body>
@@ -83,9 +84,12 @@ struct BlockTeam {
  private:
   static constexpr int kPackBytes = 16;
 
-  __device__ static bool IsPacked(const void* row) { return reinterpret_cast<std::uintptr_t>(row) % kPackBytes == 0; }
+  __device__ static bool IsPacked(const void* row) {
+    return reinterpret_cast<std::uintptr_t>(row) % kPackBytes == 0;
+  }
 
-  // Calls body(i, the values from i on) with packs of 16 bytes, several loads at a time, and single values for the rest.
+  // Calls body(i, the values from i on) with packs of 16 bytes, several loads at a time, and single values
+  // for the rest.
   template <class T, class Body>
   __device__ __forceinline__ static void ForEachPack(const T* x, int n, bool packed, Body body) {
     constexpr int kValues = kPackBytes / sizeof(T), kInFlight = 4;
@@ -93,7 +97,8 @@ struct BlockTeam {
     for (int first = threadIdx.x * kValues; first < end; first += kInFlight * stride) {
       Pack<T, kValues> packs[kInFlight];
 #pragma unroll
-      for (int j = 0; j < kInFlight; ++j) packs[j] = LoadPack<kValues>(x + min(first + j * stride, end - kValues));
+      for (int j = 0; j < kInFlight; ++j)
+        packs[j] = LoadPack<kValues>(x + min(first + j * stride, end - kValues));
 #pragma unroll
       for (int j = 0; j < kInFlight; ++j) {
         if (first + j * stride < end) body(first + j * stride, packs[j]);
@@ -145,7 +150,8 @@ __global__ void __launch_bounds__(kColumnThreads) ColumnKernel(Op op) {
   for (int r = first + down; r < end; r += kInFlight * kDown) {
     decltype(op.terms.template Fetch<N>(r, c)) fetched[kInFlight];
 #pragma unroll
-    for (int j = 0; j < kInFlight; ++j) fetched[j] = op.terms.template Fetch<N>(min(r + j * kDown, end - 1), c);
+    for (int j = 0; j < kInFlight; ++j)
+      fetched[j] = op.terms.template Fetch<N>(min(r + j * kDown, end - 1), c);
 #pragma unroll
     for (int j = 0; j < kInFlight; ++j) {
       for (int i = 0; i < N; ++i) {
@@ -158,7 +164,8 @@ __global__ void __launch_bounds__(kColumnThreads) ColumnKernel(Op op) {
   const int column = blockIdx.x * kBlockColumns + threadIdx.x;
   if (threadIdx.x >= kBlockColumns || column >= op.terms.values.cols) return;
   float result = Neutral(op.reducer);
-  for (int other = 0; other < kDown; ++other) result = Combine(op.reducer, result, of_threads[other][threadIdx.x]);
+  for (int other = 0; other < kDown; ++other)
+    result = Combine(op.reducer, result, of_threads[other][threadIdx.x]);
   Deliver(op.epilogue, part, column, result);
 }
 
@@ -168,7 +175,9 @@ void LaunchElementOp(const Queue& queue, int rows, int cols, const ElementOp& op
   std::visit(
       [&]<class Op>(const Op& typed) {
         if constexpr (requires { typed.IsAligned(kPack); }) {
-          if (typed.IsAligned(kPack)) return Launch(queue, ElementShape(rows, CeilDiv(cols, kPack)), PackedKernel<Op>, rows, cols, typed);
+          if (typed.IsAligned(kPack))
+            return Launch(queue, ElementShape(rows, CeilDiv(cols, kPack)), PackedKernel<Op>, rows, cols,
+                          typed);
         }
         Launch(queue, ElementShape(rows, cols), ElementKernel<Op>, rows, cols, typed);
       },
@@ -177,9 +186,13 @@ void LaunchElementOp(const Queue& queue, int rows, int cols, const ElementOp& op
 
 void LaunchRowOp(const Queue& queue, int rows, int cols, const RowOp& op) {
   // Few rows need many threads each, to fill the GPU; many rows do better with fewer, which synchronise less.
-  const int elements_per_thread = rows > 4 * queue.gpu.multiprocessors ? Tune("T_ROWE", 96) : Tune("T_ROWF", 24);
+  const int elements_per_thread = rows > 4 * queue.gpu.multiprocessors ? 96 : 24;
   const unsigned threads = Clamp<unsigned>(std::bit_ceil<unsigned>(cols / elements_per_thread), kWarp, 1024);
-  std::visit([&]<class Op>(const Op& typed) { Launch(queue, {static_cast<unsigned>(rows), threads}, RowKernel<Op>, typed); }, op);
+  std::visit(
+      [&]<class Op>(const Op& typed) {
+        Launch(queue, {static_cast<unsigned>(rows), threads}, RowKernel<Op>, typed);
+      },
+      op);
 }
 
 void LaunchColumnOp(const Queue& queue, const ColumnOp& op) {
@@ -187,7 +200,8 @@ void LaunchColumnOp(const Queue& queue, const ColumnOp& op) {
       [&]<class Op>(const Op& typed) {
         const auto values = typed.terms.values;
         const dim3 grid(CeilDiv(values.cols, kBlockColumns), CeilDiv(values.rows, typed.rows_per_part));
-        // An aligned pack that starts inside a row ends inside its stride; what it has past the edge is not used.
+        // An aligned pack that starts inside a row ends inside its stride; what it has past the edge is not
+        // used.
         const bool packed = values.IsAligned(kPack) && typed.terms.factors.IsAligned(kPack);
         Launch(queue, {grid, kColumnThreads}, packed ? ColumnKernel<Op, kPack> : ColumnKernel<Op, 1>, typed);
       },

@@ -26,7 +26,8 @@ Lanes::Lane::Lane(Device& device, bool urgent) : scratch(device), library_worksp
   int lowest = 0, highest = 0;
   Check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "asking for stream priorities");
   cudaStream_t made = nullptr;
-  Check(cudaStreamCreateWithPriority(&made, cudaStreamNonBlocking, urgent && Tune("T_PRIO", 1) ? highest : lowest), "making a stream");
+  Check(cudaStreamCreateWithPriority(&made, cudaStreamNonBlocking, urgent ? highest : lowest),
+        "making a stream");
   stream.reset(made);
 }
 
@@ -42,19 +43,17 @@ void Lanes::RunOn(Lane& lane, const Device::Work& work) {
 }
 
 void Lanes::Aside(const Device::Work& work) {
-  if (Tune("T_SERIAL", 0)) return work();  // TUNE
-  Lane& lane = Get(asides_, asides_started_++ % Tune("T_ASIDES", kMostAsides), /*urgent=*/false);
+  Lane& lane = Get(asides_, asides_started_++ % kMostAsides, /*urgent=*/false);
   Order(*current_, lane);
   RunOn(lane, work);
 }
 
 void Lanes::Join() {
-  const std::size_t started = std::min<std::size_t>(std::exchange(asides_started_, 0), Tune("T_ASIDES", kMostAsides));
+  const std::size_t started = std::min(std::exchange(asides_started_, 0), kMostAsides);
   for (std::size_t i = 0; i < started; ++i) Order(asides_[i], *current_);
 }
 
 void Lanes::SideBySide(int count, const std::function<void(int)>& work) {
-  if (Tune("T_SERIAL", 0) || Tune("T_NOSIDE", 0)) { for (int i = 0; i < count; ++i) work(i); return; }  // TUNE
   // The first task stays on this lane. A nested call gets lanes of its own.
   const std::size_t first = siblings_busy_;
   siblings_busy_ += count - 1;

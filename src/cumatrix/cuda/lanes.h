@@ -11,7 +11,8 @@ namespace senone {
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 Event MakeEvent();
 
-// The streams behind Device::Aside and Device::SideBySide. Under capture, their events become a graph's edges.
+// The streams behind Device::Aside and Device::SideBySide. Under capture, their events become a graph's
+// edges.
 class Lanes {
  public:
   // A stream, and memory that only its work uses.

@@ -45,7 +45,7 @@ void Launch(const Queue& queue, const LaunchShape& shape, void (*kernel)(Paramet
     return attributes.back().val;
   };
   if (shape.cooperative) add(cudaLaunchAttributeCooperative).cooperative = 1;
-  if (queue.gpu.capability >= 90 && !shape.cooperative && Tune("T_PDL", 1)) {
+  if (queue.gpu.capability >= 90 && !shape.cooperative) {
     add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
   }
   if (shape.cluster.x * shape.cluster.y * shape.cluster.z > 1) {

@@ -68,7 +68,8 @@ class PersistentLayer {
     for (int d = 0; d < layer_.directions; ++d) {
       const Sweep<Cell>& sweep = layer_.sweeps[d];
       const int cells = sweep.cell.num_cells, gates = Cell::kGates * cells;
-      own_[d] = {carver.Take<Bf16>(IsProjected(), gates, cells), carver.Take<Bf16>(IsProjected() && layer_.training, shape.Rows(), cells),
+      own_[d] = {carver.Take<Bf16>(IsProjected(), gates, cells),
+                 carver.Take<Bf16>(IsProjected() && layer_.training, shape.Rows(), cells),
                  carver.Take<float>(shape.continues && !sweep.IsReversed(), shape.streams, gates)};
       resident_.sweeps[d] = {sweep.cell,
                              IsProjected() ? own_[d].folded : sweep.recurrent,
@@ -91,13 +92,18 @@ class PersistentLayer {
       const Sweep<Cell>& sweep = layer_.sweeps[d];
       if (own_[d].first_step) {
         device_.Aside([&] {
-          Gemm(device_, AsIs(sweep.output.Rows(sweep.cell.past, layer_.shape.streams)), Transposed(sweep.recurrent), Store<float>{own_[d].first_step});
+          Gemm(device_, AsIs(sweep.output.Rows(sweep.cell.past, layer_.shape.streams)),
+               Transposed(sweep.recurrent), Store<float>{own_[d].first_step});
         });
       }
-      if (IsProjected()) device_.Aside([&] { Gemm(device_, AsIs(sweep.recurrent), AsIs(sweep.projection), Store<Bf16>{own_[d].folded}); });
+      if (IsProjected())
+        device_.Aside([&] {
+          Gemm(device_, AsIs(sweep.recurrent), AsIs(sweep.projection), Store<Bf16>{own_[d].folded});
+        });
       // The two mailboxes are neighbours.
       const MatrixView<float> first = resident_.sweeps[d].forward_mailbox;
-      device_.Aside([&] { SetAll(device_, first.Rows(0, first.rows + resident_.sweeps[d].backward_mailbox.rows), 0); });
+      device_.Aside(
+          [&] { SetAll(device_, first.Rows(0, first.rows + resident_.sweeps[d].backward_mailbox.rows), 0); });
     }
   }
 
@@ -122,7 +128,8 @@ bool RecurPersistently(Device& device, const Queue& queue, RecurrencePhase phase
   return std::visit(
       [&]<class Cell>(const Recurrence<Cell>& layer) {
         if constexpr (std::is_same_v<typename Cell::Storage, Bf16>) {
-          const auto plan = PlanResident(queue.gpu, Cell::kGates, layer.sweeps[0].cell.num_cells, layer.shape.streams, layer.directions);
+          const auto plan = PlanResident(queue.gpu, Cell::kGates, layer.sweeps[0].cell.num_cells,
+                                         layer.shape.streams, layer.directions);
           if (plan) PersistentLayer<Cell>(device, layer, *plan).Run(queue, phase);
           return plan.has_value();
         } else {

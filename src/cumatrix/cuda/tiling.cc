@@ -9,34 +9,47 @@
 namespace senone {
 
 TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, bool is_update) {
-  if (Tune("T_TILE", -1) >= 0) return {static_cast<TileSize>(Tune("T_TILE", 0)), Tune("T_SPLIT", 1)};  // TUNE
-  if (is_update && Tune("T_UT", -1) >= 0) return {static_cast<TileSize>(Tune("T_UT", 0)), 1};  // TUNE
-  struct Cost {  // In microseconds on an H100.
+  struct Cost {  // In microseconds, measured on an H100.
     TileSize size;
     int rows, cols;
-    double per_depth, per_tile;
+    double fixed;
+    double per_depth;  // For each 64 of the inner dimension, when every multiprocessor has one tile.
+    double shared;     // The same for each tile, when they have several.
   };
-  constexpr std::array<Cost, 3> kCosts{{{TileSize::k64x32, 64, 32, 0.17, 0.3},
-                                        {TileSize::k64x64, 64, 64, 0.22, 0.5},
-                                        {TileSize::k128x128, 128, 128, 0.36, 1.8}}};
-  constexpr double kSplitCost = 2;
+  constexpr std::array<Cost, 3> kCosts{{{TileSize::k64x32, 64, 32, 1.6, 0.14, 0.16},
+                                        {TileSize::k64x64, 64, 64, 1.5, 0.19, 0.17},
+                                        {TileSize::k128x128, 128, 128, 2.5, 0.35, 0.36}}};
+  constexpr double kSplitCost = 2.3;
+  // Such an update is bound by memory. Small tiles keep more loads in flight, and share the GPU with other
+  // work.
+  constexpr int kShortInner = 512;
+  if (is_update && inner <= kShortInner) return {TileSize::k64x64, 1};
+
+  const int depths = CeilDiv(inner, 64), room = gpu.multiprocessors;
   TilingChoice best{};
   double least = INFINITY;
+  const auto consider = [&](TilingChoice choice, double time) {
+    if (time < least) least = time, best = choice;
+  };
   for (const Cost& cost : kCosts) {
-    // A short update is bound by memory. Small tiles keep more loads in flight, and share a multiprocessor with other work.
-    if (is_update && inner <= Tune("T_SHORT", 512) && cost.size != TileSize::k64x64) continue;
-    const int tiles = CeilDiv(rows, cost.rows) * CeilDiv(cols, cost.cols), depths = CeilDiv(inner, 64);
-    // Clusters of more than two leave some multiprocessors unused.
-    for (int splits = 1; splits <= std::min(8, depths) && (splits == 1 || tiles * splits <= gpu.multiprocessors - (splits > 2 ? 12 : 0)); splits *= 2) {
-      const double time = CeilDiv(tiles * splits, gpu.multiprocessors) * CeilDiv(depths, splits) * cost.per_depth + cost.per_tile + (splits > 1 ? kSplitCost : 0);
-      if (time < least) least = time, best = {cost.size, splits};
+    const int tiles = CeilDiv(rows, cost.rows) * CeilDiv(cols, cost.cols);
+    // Two small tiles run side by side, so a last wave that is partly empty costs less than a full one.
+    const double waves =
+        cost.rows > 64 ? CeilDiv(tiles, room) : (CeilDiv(tiles, room) + 1.0 * tiles / room) / 2;
+    consider({cost.size, 1}, cost.fixed + depths * (tiles <= room ? cost.per_depth : waves * cost.shared));
+    // Clusters of more than two cannot use all multiprocessors.
+    for (int splits = 2;
+         splits <= std::min(8, depths) && tiles <= (splits > 2 ? room * 10 / 11 : room) / splits;
+         splits *= 2) {
+      consider({cost.size, splits}, cost.fixed + kSplitCost + CeilDiv(depths, splits) * cost.per_depth);
     }
   }
   return best;
 }
 
 bool LibraryIsFaster(int rows, int cols, int inner) {
-  return cols % 8 == 0 && inner % 8 == 0 && 2e-9 * rows * cols * inner > Tune("T_BIG", 2);
+  constexpr double kFewestOperations = 1e9;
+  return cols % 8 == 0 && inner % 8 == 0 && 2.0 * rows * cols * inner > kFewestOperations;
 }
 
 }  // namespace senone

@@ -56,7 +56,8 @@ struct LstmCell : CellRows<T> {
 
   NNET_INLINE float StateBefore(int row, int c) const { return state(row + this->past, c); }
 
-  NNET_INLINE float Forward(bool is_frame, const Constants& k, const Gates& a, float& carried, Saved& saved) const {
+  NNET_INLINE float Forward(bool is_frame, const Constants& k, const Gates& a, float& carried,
+                            Saved& saved) const {
     const float c_past = carried;
     const float g = Tanh(a[0] + k.bias_g);
     const float i = Sigmoid(a[1] + k.bias_i + k.p_i * c_past);
@@ -112,7 +113,8 @@ struct SimpleCell : CellRows<T> {
   NNET_INLINE Constants ConstantsOf(int c) const { return this->bias[c]; }
   NNET_INLINE float StateBefore(int /*row*/, int /*c*/) const { return 0; }
 
-  NNET_INLINE float Forward(bool is_frame, Constants b, const Gates& a, float& /*carried*/, Saved& saved) const {
+  NNET_INLINE float Forward(bool is_frame, Constants b, const Gates& a, float& /*carried*/,
+                            Saved& saved) const {
     const float y = Activate(activation, a[0] + b);
     return saved = is_frame ? y : 0.0F;
   }

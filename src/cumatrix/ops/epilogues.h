@@ -1,9 +1,9 @@
-// An epilogue says what becomes of the sums (r, c) .. (r, c + N - 1) of a product or a reduction. It comes in two
-// halves, so that a kernel can start all its loads (Fetch) before it has the sums (Finish). N above 1 needs
-// IsAligned(N).
+// An epilogue says what becomes of the sums (r, c) .. (r, c + N - 1) of a product or a reduction. It comes in
+// two halves, so that a kernel can start all its loads (Fetch) before it has the sums (Finish). N above 1
+// needs IsAligned(N).
 //
-// Specialize(body) calls body with a copy of the epilogue, from a different place for each common choice of options.
-// There the options are constants, so a kernel's loop inside body has no branches.
+// Specialize(body) calls body with a copy of the epilogue, from a different place for each common choice of
+// options. There the options are constants, so a kernel's loop inside body has no branches.
 #pragma once
 
 #include "cumatrix/batch.h"
@@ -73,7 +73,8 @@ struct Store {
 
   template <int N>
   NNET_INLINE void Finish(int r, int c, Pack<float, N> sums, const Fetched<N>& fetched) const {
-    for (int i = 0; i < N; ++i) sums[i] = scale * sums[i] + addend_scale * fetched.addend[i] + fetched.bias[i];
+    for (int i = 0; i < N; ++i)
+      sums[i] = scale * sums[i] + addend_scale * fetched.addend[i] + fetched.bias[i];
     for (int i = 0; i < N; ++i) sums[i] = Activate(activation, sums[i]);
     StorePack(&out(r, c), sums);
   }

@@ -50,7 +50,8 @@ class RecurrentLayer final : public Component<T> {
 
   View Propagate(const Pass& pass, View x) override {
     device_.SideBySide(NumDirections(), [&](int d) {
-      Gemm(device_, AsIs(x), Transposed(directions_[d].w_x.template As<T>()), Store<float>{directions_[d].gates.View()});
+      Gemm(device_, AsIs(x), Transposed(directions_[d].w_x.template As<T>()),
+           Store<float>{directions_[d].gates.View()});
     });
     device_.Join();
     device_.Recur(RecurrencePhase::kForward, recurrence_);

@@ -1,11 +1,12 @@
-// What a block of either pass is made of. Eight warps multiply, with the weights as tensor-core fragments in their
-// registers, and four for each 16 cells run those; with several tiles of streams, one's cells hide behind another's products.
+// What a block of either pass is made of. Eight warps multiply, with the weights as tensor-core fragments in
+// their registers, and four for each 16 cells run those; with several tiles of streams, one's cells hide
+// behind another's products.
 #pragma once
 
 #include <algorithm>
 
-#include "cumatrix/cuda/launch.cuh"
 #include "cumatrix/cuda/resident/kernels.h"
+#include "cumatrix/cuda/signal.cuh"
 
 namespace senone {
 
@@ -14,7 +15,7 @@ constexpr int kVector = 8;                        // The values in a thread's 16
 constexpr int kChunk = 4 * kVector;               // A warp's load spans this much of the inner dimension.
 constexpr int kMultiplierWarps = 8, kMultipliers = kMultiplierWarps * kWarp;
 constexpr int kTileThreads = kTileCells * kTileStreams;
-constexpr int kMostStreamTiles = 8;
+constexpr int kMostStreamTiles = 8, kMostHeldFragments = 16;
 constexpr int kSlab = kMultiplierWarps * kChunk;
 
 // Tensor cores sum over the inner index in any order, so a thread may take 8 neighbours as its share of two
@@ -23,10 +24,12 @@ struct Fragment {
   uint4 upper, lower;
 };
 
-// sums[2 * half + i] is for row lane / 4 + 8 * half and stream 2 * (lane % 4) + i. The operand is stream lane / 4's.
+// sums[2 * half + i] is for row lane / 4 + 8 * half and stream 2 * (lane % 4) + i. The operand is stream lane
+// / 4's.
 __device__ __forceinline__ void MultiplyAdd(float (&sums)[4], const Fragment& a, const uint4& b) {
   const auto product = [&](unsigned a0, unsigned a1, unsigned a2, unsigned a3, unsigned b0, unsigned b1) {
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
+        "{%0,%1,%2,%3};"
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
         : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
   };
@@ -34,12 +37,12 @@ __device__ __forceinline__ void MultiplyAdd(float (&sums)[4], const Fragment& a,
   product(a.upper.z, a.lower.z, a.upper.w, a.lower.w, b.z, b.w);
 }
 
-// A multiplying thread's fragments, in the order of their use. Up to 16 are in registers. The rest are in shared
-// memory, spread evenly among those, so that their loads hide behind the others' products.
+// A multiplying thread's fragments, in the order of their use. Those that registers cannot hold are in shared
+// memory, spread evenly among the others, so that their loads hide behind those products.
 template <int Count>
 class ResidentWeights {
  public:
-  static constexpr int kHeld = std::min(Count, 16);
+  static constexpr int kHeld = std::min(Count, kMostHeldFragments);
   using Spilled = uint4[std::max(2 * (Count - kHeld), 1)][kMultipliers];
 
   // load(i) must have no branches, so that its reads are all in flight at once.
@@ -60,7 +63,8 @@ class ResidentWeights {
 
   __device__ __forceinline__ Fragment operator[](int i) const {
     if (IsHeld(i)) return held_[HeldBefore(i)];
-    return {spilled_[2 * (i - HeldBefore(i))][threadIdx.x], spilled_[2 * (i - HeldBefore(i)) + 1][threadIdx.x]};
+    return {spilled_[2 * (i - HeldBefore(i))][threadIdx.x],
+            spilled_[2 * (i - HeldBefore(i)) + 1][threadIdx.x]};
   }
 
  private:
@@ -71,11 +75,13 @@ class ResidentWeights {
   Fragment held_[kHeld];
 };
 
-// Counts through a block's units of work, each one tile of one step. The grid is (blocks, groups, directions).
+// Counts through a block's units of work, each one tile of one step. The grid is (blocks, groups,
+// directions).
 //
-// Every tile has two letters in the mailbox, for even and odd steps. A block cannot be two steps ahead of another,
-// as it needs that one's values, so a letter has been read before it is written again. Values carry a tag bit that
-// flips with each new use of their letter: readers need no flag or fence, but read until all tags are the new ones.
+// Every tile has two letters in the mailbox, for even and odd steps. A block cannot be two steps ahead of
+// another, as it needs that one's values, so a letter has been read before it is written again. Values carry
+// a tag bit that flips with each new use of their letter: readers need no flag or fence, but read until all
+// tags are the new ones.
 struct Units {
   __device__ Units(BatchShape shape, const ResidentPlan& plan, int row_advance)
       : advance(row_advance),
@@ -104,23 +110,28 @@ struct Units {
   int first_row, number = 0, step = 0, tile = 0;
 };
 
-
-__device__ __forceinline__ void PrefetchToL2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+__device__ __forceinline__ void PrefetchToL2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
 
 // The cell warps get the registers that the multipliers leave.
 template <int Tiles, int MultiplierRegisters>
 struct Block {
   static constexpr int kCells = Tiles * kTileCells, kThreads = kMultipliers + Tiles * kTileThreads;
   static constexpr int kMultiplierRegisters = MultiplierRegisters;
-  static constexpr int kCellRegisters = (65536 / kThreads / 8 * 8 * (2 + Tiles) - 2 * MultiplierRegisters) / Tiles;
+  static constexpr int kCellRegisters =
+      (65536 / kThreads / 8 * 8 * (2 + Tiles) - 2 * MultiplierRegisters) / Tiles;
 };
 
-// A named barrier between the two kinds of warp. It has a number for even units, and the next for odd ones.
-struct Signal {
-  int number, threads;
+// A signal for each unit, where one side may be a unit ahead of the other.
+struct UnitSignal {
+  __device__ void Initialize(int sending_threads) {
+    for (Signal& signal : turns) signal.Initialize(sending_threads);
+  }
+  __device__ __forceinline__ void Send(int time) { turns[time & 1].Send(); }
+  __device__ __forceinline__ void Await(int time) const { turns[time & 1].Await(time >> 1); }
 
-  __device__ __forceinline__ void Send(int unit) const { asm volatile("bar.arrive %0, %1;" ::"r"(number + (unit & 1)), "r"(threads) : "memory"); }
-  __device__ __forceinline__ void Await(int unit) const { asm volatile("bar.sync %0, %1;" ::"r"(number + (unit & 1)), "r"(threads) : "memory"); }
+  Signal turns[2];
 };
 
 // Keeps the compiler from putting off the work of computing an address until after a wait.
@@ -130,8 +141,8 @@ __device__ __forceinline__ T* Settled(T* address) {
   return address;
 }
 
-// A cell thread has one cell, and one stream of each tile. If it has none of its own it computes the last one's,
-// and stores nothing.
+// A cell thread has one cell, and one stream of each tile. If it has none of its own it computes the last
+// one's, and stores nothing.
 struct CellThread {
   __device__ static int Index() { return threadIdx.x - kMultipliers; }
   __device__ static int Tile() { return Index() / kTileThreads; }
@@ -143,11 +154,14 @@ struct CellThread {
         c(min(static_cast<int>(blockIdx.x) * block_cells + column, num_cells - 1)) {}
 
   __device__ bool Stores(const Units& units) const { return exists && slot < units.Streams(); }
-  __device__ int Stream(const Units& units) const { return units.FirstStream() + min(slot, units.Streams() - 1); }
+  __device__ int Stream(const Units& units) const {
+    return units.FirstStream() + min(slot, units.Streams() - 1);
+  }
   __device__ int Row(const Units& units) const { return units.first_row + Stream(units); }
 
-  // Calls run(units, inputs) for every unit, with inputs = fetch(row) loaded one unit ahead. Loads come back in
-  // order, so one from far memory would hold up the mailbox's; prefetch(row) brings it to L2 some steps before.
+  // Calls run(units, inputs) for every unit, with inputs = fetch(row) loaded one unit ahead. Loads come back
+  // in order, so one from far memory would hold up the mailbox's; prefetch(row) brings it to L2 some steps
+  // before.
   template <class Prefetch, class Fetch, class Run>
   __device__ __forceinline__ void ForEachUnit(Units units, Prefetch prefetch, Fetch fetch, Run run) const {
     constexpr int kStepsAhead = 4;
@@ -157,7 +171,8 @@ struct CellThread {
       const auto inputs = next;
       units.Next();
       if (!units.Done()) next = fetch(Row(units));
-      if (column % 8 == 0 && units.number + kStepsAhead * units.tiles < units.count) prefetch(Row(units) + kStepsAhead * units.advance);
+      if (column % 8 == 0 && units.number + kStepsAhead * units.tiles < units.count)
+        prefetch(Row(units) + kStepsAhead * units.advance);
       run(now, inputs);
     }
   }
