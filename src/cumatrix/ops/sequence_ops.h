@@ -29,13 +29,12 @@ struct GatherFrames {
   NNET_INLINE void operator()(int r, int c) const {
     const int row = r / num_offsets, k = r % num_offsets, col = k * feature_dim + c;
     const Position at = rows[row].position;
-    if (at.IsFrame()) {
-      const float* frame =
-          rows[row].features + std::ptrdiff_t{Clamp(offsets[k], -at.before, at.after)} * feature_dim;
-      out(row, col) = frame[c] * scale[col] + shift[col];
-    } else {
-      out(row, col) = 0.0F;
-    }
+    const float* const features = rows[row].features;
+    const int offset = Clamp(offsets[k], -at.before, at.after);
+    // Padding reads some other floats, as a branch would keep the CPU's loop scalar.
+    const float* const frame = at.IsFrame() ? features + std::ptrdiff_t{offset} * feature_dim : scale;
+    const float value = frame[c] * scale[col] + shift[col];
+    out(row, col) = at.IsFrame() ? value : 0.0F;
   }
 };
 
