@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <string>
@@ -36,8 +37,11 @@ class Device {
 
   virtual void* Allocate(std::size_t bytes) = 0;  // Zeroed.
   virtual void Free(void* memory) noexcept = 0;
-  virtual void Upload(void* to, const void* from, std::size_t bytes) = 0;    // `from` may be reused at once.
-  virtual void Download(void* to, const void* from, std::size_t bytes) = 0;  // Waits for all earlier work.
+  virtual void Upload(void* to, const void* from, std::size_t bytes) = 0;  // `from` may be reused at once.
+
+  // Waits for all earlier work, and shows the bytes in host memory until the next call of any kind.
+  virtual const void* Fetch(const void* from, std::size_t bytes) = 0;
+  void Download(void* to, const void* from, std::size_t bytes) { std::memcpy(to, Fetch(from, bytes), bytes); }
 
   // Room for a temporary result, valid until the next call from the same line of work (see Aside).
   virtual MatrixView<float> Scratch(int rows, int cols) = 0;

@@ -12,7 +12,7 @@
 
 namespace senone {
 
-enum class Backend : std::uint8_t { kCpu, kCpuThreads, kCpuAvx2, kCpuPortable, kGpu };
+enum class Backend : std::uint8_t { kCpu, kCpuThreads, kCpuAvx2, kCpuPortable, kGpu, kGpuPortable };
 
 void PrintTo(Backend backend, std::ostream* out);
 
@@ -31,7 +31,8 @@ class DeviceTest : public testing::TestWithParam<Backend> {
 #define INSTANTIATE_ON(Suite, ...) \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(__VA_ARGS__), testing::PrintToStringParamName())
 
-#define INSTANTIATE_ON_EACH_DEVICE(Suite) INSTANTIATE_ON(Suite, Backend::kCpu, Backend::kGpu)
+// The GPU runs twice: with its own kernels, and with those that any GPU has.
+#define INSTANTIATE_ON_EACH_DEVICE(Suite) INSTANTIATE_ON(Suite, Backend::kCpu, Backend::kGpu, Backend::kGpuPortable)
 
 // Also with several threads, and with each narrower instruction set.
 #define INSTANTIATE_ON_EACH_BACKEND(Suite)                                                             \

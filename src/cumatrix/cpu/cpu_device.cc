@@ -53,7 +53,7 @@ class CpuDevice final : public Device {
   }
   void Free(void* memory) noexcept override { std::free(memory); }  // NOLINT(cppcoreguidelines-no-malloc)
   void Upload(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
-  void Download(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
+  const void* Fetch(const void* from, std::size_t /*bytes*/) override { return from; }
   MatrixView<float> Scratch(int rows, int cols) override { return scratch_.Resize(rows, cols); }
 
   void Apply(int rows, int cols, const ElementOp& op) override {

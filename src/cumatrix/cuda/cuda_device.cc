@@ -2,10 +2,13 @@
 #include <cublas_v2.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstdlib>
+#include <string_view>
 #include <type_traits>
 
 #include "cumatrix/cu_math.h"
-#include "cumatrix/cuda/fused_product.h"
+#include "cumatrix/cuda/fused/product.h"
 #include "cumatrix/cuda/graph_cache.h"
 #include "cumatrix/cuda/kernels.h"
 #include "cumatrix/cuda/lanes.h"
@@ -46,6 +49,15 @@ cudaDeviceProp SelectGpu() {
   return properties;
 }
 
+// SENONE_GPU_KERNELS=portable makes a Hopper run what other GPUs do.
+int UsedCapability(const cudaDeviceProp& properties) {
+  const char* setting = std::getenv("SENONE_GPU_KERNELS");
+  const std::string_view kernels = setting == nullptr ? "" : setting;
+  if (!kernels.empty() && kernels != "portable") throw Error(fmt::format("SENONE_GPU_KERNELS is '{}'; it may be portable", kernels));
+  const int capability = 10 * properties.major + properties.minor;
+  return kernels.empty() ? capability : std::min(capability, kAmpere);
+}
+
 template <class T>
 constexpr cudaDataType kLibraryType = std::is_same_v<T, float> ? CUDA_R_32F : CUDA_R_16BF;
 
@@ -53,7 +65,7 @@ class CudaDevice final : public Device {
  public:
   explicit CudaDevice(const cudaDeviceProp& properties)
       : name_(properties.name),
-        traits_{10 * properties.major + properties.minor, properties.multiProcessorCount,
+        traits_{UsedCapability(properties), properties.multiProcessorCount,
                 static_cast<int>(properties.sharedMemPerBlockOptin)} {}
   ~CudaDevice() override { cudaDeviceSynchronize(); }
 
@@ -87,10 +99,16 @@ class CudaDevice final : public Device {
     staging_.Upload(Stream(), static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
   }
 
-  void Download(void* to, const void* from, std::size_t bytes) override {
+  const void* Fetch(const void* from, std::size_t bytes) override {
+    if (bytes > fetched_bytes_) {
+      fetched_.reset();
+      fetched_ = AllocatePinned(bytes + bytes / 4);
+      fetched_bytes_ = bytes + bytes / 4;
+    }
     Join();
-    Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, Stream()), "downloading");
+    Check(cudaMemcpyAsync(fetched_.get(), from, bytes, cudaMemcpyDeviceToHost, Stream()), "downloading");
     Check(cudaStreamSynchronize(Stream()), "running earlier work");
+    return fetched_.get();
   }
 
   MatrixView<float> Scratch(int rows, int cols) override {
@@ -149,6 +167,11 @@ class CudaDevice final : public Device {
     std::visit(
         [&]<class T, class Out>(const Product<T, Store<Out>>& product) {
           const auto& [a, b, store] = product;
+          if (std::is_same_v<Out, Bf16> && store.addend) {  // cuBLAS would round the product before adding.
+            const MatrixView<float> sums = Scratch(store.out.rows, store.out.cols);
+            LibraryProduct(Product<T, Store<float>>{a, b, {sums}});
+            return MapElements(*this, sums, store);
+          }
           if (store.addend && store.addend.data != store.out.data) Copy(*this, store.addend, store.out);
           const float beta = store.addend ? store.addend_scale : 0;
           const auto operation = [](Operand<T> operand) {
@@ -171,6 +194,8 @@ class CudaDevice final : public Device {
   GraphCache graphs_;  // Before the lanes, whose memory clears it when it is freed.
   Lanes lanes_{*this};
   StagingRing staging_;
+  PinnedMemory fetched_;
+  std::size_t fetched_bytes_ = 0;
   Owned<cublasHandle_t, cublasDestroy> library_;
 };
 

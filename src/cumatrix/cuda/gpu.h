@@ -25,6 +25,15 @@ struct Destroyer {
 template <class Handle, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
 
+// Host memory that the GPU can copy to and from on its own.
+using PinnedMemory = Owned<void*, cudaFreeHost>;
+
+inline PinnedMemory AllocatePinned(std::size_t bytes) {
+  void* memory = nullptr;
+  Check(cudaMallocHost(&memory, bytes), "allocating pinned memory");
+  return PinnedMemory(memory);
+}
+
 struct GpuTraits {
   int capability;  // 90 for Hopper.
   int multiprocessors;

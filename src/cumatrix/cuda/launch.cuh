@@ -11,7 +11,7 @@ constexpr int kWarp = 32;
 constexpr unsigned kAllLanes = 0xffffffff;
 
 // From Hopper on, a kernel starts while the one before it still runs, which hides the launch and its set-up.
-// Every kernel but a cooperative one must call this before it touches global memory.
+// Every kernel that is launched so must call this before it touches global memory.
 __device__ __forceinline__ void AwaitEarlierKernels() {
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
@@ -24,6 +24,7 @@ struct LaunchShape {
   dim3 block;
   std::size_t shared_bytes = 0;
   dim3 cluster = {1, 1, 1};
+  bool starts_early = true;  // See AwaitEarlierKernels.
   bool cooperative = false;  // All blocks are resident at once, so they may wait for each other.
 };
 
@@ -45,7 +46,7 @@ void Launch(const Queue& queue, const LaunchShape& shape, void (*kernel)(Paramet
     return attributes.back().val;
   };
   if (shape.cooperative) add(cudaLaunchAttributeCooperative).cooperative = 1;
-  if (queue.gpu.capability >= 90 && !shape.cooperative) {
+  if (queue.gpu.capability >= 90 && shape.starts_early) {
     add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
   }
   if (shape.cluster.x * shape.cluster.y * shape.cluster.z > 1) {

@@ -14,14 +14,9 @@ namespace senone {
 class Signal {
  public:
   // By one thread, before a barrier of the whole block.
-  __device__ void Initialize(int sending_threads) { Barrier::init(&state_, sending_threads / kWarp); }
+  __device__ void Initialize(int sending_threads) { Barrier::init(&state_, sending_threads); }
 
-  // By every thread of a warp.
-  __device__ __forceinline__ void Send() {
-    __syncwarp();
-    if (threadIdx.x % kWarp == 0) Barrier::arrive(&state_);
-  }
-
+  __device__ __forceinline__ void Send() { Barrier::arrive(&state_); }
   __device__ __forceinline__ void Await(int time) const { Barrier::wait(&state_, time & 1); }
 
  private:

@@ -13,12 +13,7 @@ namespace senone {
 // A full ring is what keeps the host from running ever further ahead of the GPU.
 class StagingRing {
  public:
-  StagingRing() {
-    void* memory = nullptr;
-    Check(cudaMallocHost(&memory, kSlots * kSlotBytes), "allocating pinned memory");
-    memory_.reset(memory);
-    std::ranges::generate(copied_, MakeEvent);
-  }
+  StagingRing() { std::ranges::generate(copied_, MakeEvent); }
 
   void Upload(cudaStream_t stream, std::byte* to, const std::byte* from, std::size_t bytes) {
     for (std::size_t done = 0; done < bytes; done += kSlotBytes, next_ = (next_ + 1) % kSlots) {
@@ -34,7 +29,7 @@ class StagingRing {
  private:
   static constexpr std::size_t kSlots = 24, kSlotBytes = std::size_t{2} << 20;
 
-  Owned<void*, cudaFreeHost> memory_;
+  PinnedMemory memory_ = AllocatePinned(kSlots * kSlotBytes);
   std::array<Event, kSlots> copied_;
   std::size_t next_ = 0;
 };

@@ -1,4 +1,4 @@
-#include "cumatrix/cuda/tiling.h"
+#include "cumatrix/cuda/fused/tiling.h"
 
 #include <algorithm>
 #include <array>

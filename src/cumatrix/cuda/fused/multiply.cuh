@@ -1,0 +1,133 @@
+// The loading warp and the multiplying warpgroups, with the ring of stages between them.
+#pragma once
+
+#include <cute/tensor.hpp>
+
+#include "cumatrix/cuda/fused/tile.cuh"
+#include "cumatrix/matrix_view.h"
+
+namespace senone::fused {
+
+using cute::_;
+using cute::Int;
+using Element = cutlass::bfloat16_t;
+using Major = cute::GMMA::Major;  // Which index of an operand is contiguous: the inner one (K), or the other.
+
+template <int Extent, Major Order>
+using SwizzledAtom =
+    std::conditional_t<Order == Major::K, cute::GMMA::Layout_K_SW128_Atom<Element>,
+                       std::conditional_t<Extent % 64 == 0, cute::GMMA::Layout_MN_SW128_Atom<Element>,
+                                          cute::GMMA::Layout_MN_SW64_Atom<Element>>>;
+
+// (extent, kDepth, kMostStages) in shared memory, ordered so that a stage takes few copies.
+template <int Extent, Major Order>
+using RingLayout = decltype(cute::tile_to_shape(
+    SwizzledAtom<Extent, Order>{}, cute::Shape<Int<Extent>, Int<kDepth>, Int<kMostStages>>{},
+    std::conditional_t<Order == Major::K, cute::Step<cute::_1, cute::_2, cute::_3>,
+                       cute::Step<cute::_2, cute::_1, cute::_3>>{}));
+
+// The copy of one stage of an operand. Beyond the matrix's edges it gives zeros.
+template <int Extent, Major Order>
+auto MakeTileCopy(MatrixView<const Bf16> view) {
+  const auto* data = reinterpret_cast<const Element*>(view.data);
+  const auto whole = [&] {
+    if constexpr (Order == Major::K) {
+      return cute::make_tensor(data, cute::make_shape(view.rows, view.cols),
+                               cute::make_stride(view.stride, Int<1>{}));
+    } else {
+      return cute::make_tensor(data, cute::make_shape(view.cols, view.rows),
+                               cute::make_stride(Int<1>{}, view.stride));
+    }
+  }();
+  return cute::make_tma_atom(cute::SM90_TMA_LOAD{}, whole, RingLayout<Extent, Order>{}(_, _, 0), cute::Shape<Int<Extent>, Int<kDepth>>{});
+}
+
+// The ring's barriers, and one role's place in it.
+struct Ring {
+  using Full = cutlass::arch::ClusterTransactionBarrier;
+  using Empty = cutlass::arch::ClusterBarrier;
+
+  std::uint64_t *full, *empty;
+  int stages;
+  int stage = 0, parity = 0;
+
+  // By every multiplying warp.
+  __device__ __forceinline__ void Release(int read_stage) const {
+    if (threadIdx.x % kWarp == 0) Empty::arrive(&empty[read_stage]);
+  }
+
+  __device__ void Advance() {
+    if (++stage == stages) stage = 0, parity ^= 1;
+  }
+};
+
+template <class Tile, class CopyA, class CopyB, class RingA, class RingB>
+__device__ __forceinline__ void LoadTiles(const Work& work, Ring ring, const CopyA& copy_a,
+                                          const CopyB& copy_b, const RingA& ring_a, const RingB& ring_b) {
+  const auto partition = [&](const auto& copy, auto extent, int size, int place, const auto& stages) {
+    const auto tiles = cute::local_tile(copy.get_tma_tensor(cute::make_shape(size, work.inner)),
+                                        cute::make_shape(extent, Int<kDepth>{}), cute::make_coord(place, _));
+    return cute::tma_partition(copy, Int<0>{}, cute::Layout<cute::_1>{}, cute::group_modes<0, 2>(stages),
+                               cute::group_modes<0, 2>(tiles));
+  };
+  for (int tile = blockIdx.x; tile < work.Tiles(); tile += gridDim.x) {
+    const int2 place = work.Place(tile);
+    auto [from_a, to_a] = partition(copy_a, Int<Tile::kRows>{}, work.rows, place.x, ring_a);
+    auto [from_b, to_b] = partition(copy_b, Int<Tile::kCols>{}, work.cols, place.y, ring_b);
+    if (tile == blockIdx.x) AwaitEarlierKernels();
+    for (int depth = work.FirstDepth(); depth < work.EndDepth(); ++depth, ring.Advance()) {
+      Ring::Empty::wait(&ring.empty[ring.stage], ring.parity ^ 1);  // In the first round this passes at once.
+      Ring::Full::arrive_and_expect_tx(&ring.full[ring.stage], Tile::kStageBytes);
+      cute::copy(copy_a.with(ring.full[ring.stage]), from_a(_, depth), to_a(_, ring.stage));
+      cute::copy(copy_b.with(ring.full[ring.stage]), from_b(_, depth), to_b(_, ring.stage));
+    }
+  }
+}
+
+template <class Tile, Major OrderA, Major OrderB, class RingA, class RingB>
+__device__ __forceinline__ void MultiplyTiles(const Work& work, Ring ring, const RingA& ring_a,
+                                              const RingB& ring_b, Sums sums) {
+  using Atom =
+      decltype(cute::GMMA::ss_op_selector<Element, Element, float,
+                                          cute::Shape<Int<kGroupRows>, Int<Tile::kCols>, Int<kDepth>>, OrderA,
+                                          OrderB>());
+  const auto product = cute::make_tiled_mma(
+      Atom{}, cute::Layout<cute::Shape<Int<Tile::kRows / kGroupRows>, cute::_1, cute::_1>>{});
+  const auto group =
+      product.get_slice(__shfl_sync(kAllLanes, threadIdx.x / kGroupThreads, 0) * kGroupThreads);
+  const auto a = group.make_fragment_A(group.partition_A(ring_a));
+  const auto b = group.make_fragment_B(group.partition_B(ring_b));
+  auto accumulator = cute::partition_fragment_C(product, cute::Shape<Int<Tile::kRows>, Int<Tile::kCols>>{});
+  const int lane = threadIdx.x % kWarp, first_depth = work.FirstDepth(), end_depth = work.EndDepth();
+
+  for (int tile = blockIdx.x, turn = 0; tile < work.Tiles(); tile += gridDim.x, ++turn) {
+    cute::clear(accumulator);
+    int before = -1;
+    for (int depth = first_depth; depth < end_depth; ++depth, ring.Advance()) {
+      Ring::Full::wait(&ring.full[ring.stage], ring.parity);
+      cute::warpgroup_fence_operand(accumulator);
+      cute::warpgroup_arrive();
+      cute::gemm(product, a(_, _, _, ring.stage), b(_, _, _, ring.stage), accumulator);
+      cute::warpgroup_commit_batch();
+      cute::warpgroup_wait<1>();  // The stage before has been read.
+      cute::warpgroup_fence_operand(accumulator);
+      if (before >= 0) ring.Release(before);
+      before = ring.stage;
+    }
+    cute::warpgroup_wait<0>();
+    cute::warpgroup_fence_operand(accumulator);
+    ring.Release(before);
+
+    sums.free.Send();
+    sums.free.Await(turn);
+    // A warp has 16 rows. Its accumulators go in pairs: 8 rows further down, then 8 columns further on.
+#pragma unroll
+    for (int i = 0; i < cute::size(accumulator); i += 2) {
+      const int row = threadIdx.x / kWarp * 16 + i / 2 % 2 * 8 + lane / 4, col = i / 4 * 8 + lane % 4 * 2;
+      StorePack<2>(sums.values + Tile::SumOffset(row, col), {{accumulator(i), accumulator(i + 1)}});
+    }
+    sums.ready.Send();
+  }
+}
+
+}  // namespace senone::fused

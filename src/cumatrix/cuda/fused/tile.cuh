@@ -1,0 +1,70 @@
+// How the fused product's work is cut up, and what its warps share.
+#pragma once
+
+#include <cooperative_groups.h>
+
+#include <cute/arch/cluster_sm90.hpp>
+
+#include "cumatrix/cuda/signal.cuh"
+#include "cumatrix/scalar.h"
+
+namespace senone::fused {
+
+constexpr int kDepth = 64;  // Of one stage along the inner dimension: a 128-byte swizzled row.
+constexpr int kMostStages = 12;
+constexpr int kGroupRows = 64, kGroupThreads = 128, kFinishers = 256;
+constexpr int kPack = 4;
+constexpr int kSwizzleBytes = 1024;  // What the ring must be aligned to.
+
+template <int Rows, int Cols>
+struct Tiling {
+  static constexpr int kRows = Rows, kCols = Cols;
+  static constexpr int kMultipliers = Rows / kGroupRows * kGroupThreads;
+  static constexpr int kWorkers = kMultipliers + kFinishers, kThreads = kWorkers + kGroupThreads;
+  static constexpr int kStageBytes = (Rows + Cols) * kDepth * sizeof(Bf16);
+  static constexpr int kSumBytes = Rows * Cols * sizeof(float);
+  static constexpr int kBlocksPerMultiprocessor = Rows > kGroupRows ? 1 : 2;
+  // The loading warpgroup gives up most of its registers to the finishers.
+  static constexpr int kLoaderRegisters = 32, kFinisherRegisters = Rows > kGroupRows ? 128 : 80;
+
+  // The exclusive or keeps a warp's stores in different banks.
+  __device__ static int SumOffset(int row, int col) { return row * Cols + (col ^ row % 4 * 8); }
+};
+
+// The grid is (blocks that take turns with the tiles, 1, splits). With splits, a block has one tile.
+struct Work {
+  int rows, cols, inner;
+  int tiles_down, tiles_across;
+  int stages = 0;
+  int sums_offset = 0;  // 0, in the ring's place, if a block has one tile.
+
+  __device__ int Tiles() const { return tiles_down * tiles_across; }
+  __device__ int FirstDepth() const { return CeilDiv(inner, kDepth) * blockIdx.z / gridDim.z; }
+  __device__ int EndDepth() const { return CeilDiv(inner, kDepth) * (blockIdx.z + 1) / gridDim.z; }
+
+  // Tiles go along the shorter side first, so that the larger operand is read from far memory once.
+  __device__ int2 Place(int tile) const {
+    return tiles_down < tiles_across ? int2{tile % tiles_down, tile / tiles_down} : int2{tile / tiles_across, tile % tiles_across};
+  }
+};
+
+// A tile's sums, on their way from the multipliers to the finishers.
+struct Sums {
+  float* values;
+  Signal& free;  // The multipliers send it too: the sums may take the place of a ring that others read.
+  Signal& ready;
+};
+
+// Every thread of a split product passes both of these: one before the sums are read, one before they vanish.
+__device__ __forceinline__ void SyncCluster() {
+  __syncwarp();
+  cooperative_groups::this_cluster().sync();
+}
+
+__device__ __forceinline__ void LeaveCluster() {
+  __syncwarp();
+  cute::cluster_arrive_relaxed();
+  cute::cluster_wait();
+}
+
+}  // namespace senone::fused
