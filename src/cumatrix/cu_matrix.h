@@ -27,6 +27,7 @@ class DeviceMemory {
 
   template <class T>
   T* Array(std::size_t count) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the elements may be pointers.
     if (const std::size_t bytes = count * sizeof(T); bytes > size_) {
       // What grows once tends to grow again, and each time a GPU has to record its graphs anew.
       const std::size_t grown = size_ == 0 ? bytes : bytes + bytes / 4;
@@ -51,7 +52,8 @@ class DeviceMemory {
   template <class T>
   T* Upload(const std::vector<T>& values) {
     T* array = Array<T>(values.size());
-    if (!values.empty()) device_->Upload(array, values.data(), values.size() * sizeof(T));
+    const std::span<const std::byte> bytes = std::as_bytes(std::span(values));
+    if (!bytes.empty()) device_->Upload(data_, bytes.data(), bytes.size());
     return array;
   }
 

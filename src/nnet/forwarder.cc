@@ -88,7 +88,7 @@ class TypedForwarder final : public Forwarder {
     const Packing packing = Pack(utterances, frames, recurrent_ ? kMostStreams : 1);
     std::vector<FrameRef> rows(packing.shape.Rows());
     std::vector<int> source_rows;
-    float* features = features_.Array<float>(static_cast<std::size_t>(frames) * input_dim_);
+    auto* features = features_.Array<float>(static_cast<std::size_t>(frames) * input_dim_);
     for (std::size_t i = 0; i < utterances.size(); ++i) {
       const HostMatrix& utterance = utterances[i];
       if (utterance.rows > 0)

@@ -77,8 +77,8 @@ void ExampleReader::Append(const std::string& key, Examples& examples) {
     return skip(counts_.with_other_errors, fmt::format("its {} frames are more than --max-frames", frames));
   }
 
-  if (weights != nullptr) WithContext(frame_weights_->Where(key), [&] { CheckWeights(*weights); });
-  if (scale != nullptr) WithContext(utterance_weights_->Where(key), [&] { CheckWeights({scale, 1}); });
+  if (frame_weights_) WithContext(frame_weights_->Where(key), [&] { CheckWeights(*weights); });
+  if (utterance_weights_) WithContext(utterance_weights_->Where(key), [&] { CheckWeights({scale, 1}); });
   WithContext(targets_.Where(key), [&] {
     for (int t = 0; t < frames; ++t) AppendTargets(targets->Frame(t), examples.targets);
   });

@@ -82,6 +82,31 @@ class CuMath : public DeviceTest {
     });
   }
 
+  struct GemmCase {
+    int rows, cols, inner;
+    float alpha, beta;
+  };
+
+  void CheckGemm(const GemmCase& test, Layout layout, bool flip_a, bool flip_b) {
+    const HostMatrix a =
+        RandomMatrix(random_, flip_a ? test.inner : test.rows, flip_a ? test.rows : test.inner);
+    const HostMatrix b =
+        RandomMatrix(random_, flip_b ? test.cols : test.inner, flip_b ? test.inner : test.cols);
+    // With beta = 0, what the output held must not matter.
+    const HostMatrix old =
+        test.beta == 0 ? Filled(test.rows, test.cols, NAN) : RandomMatrix(random_, test.rows, test.cols);
+    const Guarded left = Guarded::Input(device(), a, layout), right = Guarded::Input(device(), b, layout);
+    const Guarded out = Guarded::Output(device(), old, layout);
+    Gemm(device(), test.alpha, {left.View(), flip_a}, {right.View(), flip_b}, test.beta, out.View());
+    const auto expected = [&](int r, int c) {
+      double sum = 0;
+      for (int k = 0; k < test.inner; ++k)
+        sum += double{flip_a ? a(k, r) : a(r, k)} * (flip_b ? b(c, k) : b(k, c));
+      return test.alpha * sum + (test.beta == 0 ? 0 : test.beta * old(r, c));
+    };
+    EXPECT_TRUE(IsNear(out.Read(), expected, {2e-5}));
+  }
+
   template <class T>
   void CheckSoftmax(float limit) {
     ForEachMatrix(limit, [&](const HostMatrix& x, Layout layout) {
@@ -107,39 +132,18 @@ TEST_P(CuMath, MatricesStartAsZerosAndKeepWhatTheyAreGiven) {
 }
 
 TEST_P(CuMath, Gemm) {
-  struct Case {
-    int rows, cols, inner;
-    float alpha, beta;
-  };
-  for (const Case& test : {Case{1, 1, 1, 1, 0},
-                           {7, 13, 5, -0.5F, 2},
-                           {1, 33, 70, 2, 0},
-                           {33, 1, 70, 1, 1},
-                           {9, 11, 1, 1, -1},
-                           {65, 129, 63, 0.25F, 0},
-                           {64, 32, 128, 1, 0.5F}}) {
+  for (const GemmCase& test : {GemmCase{1, 1, 1, 1, 0},
+                               {7, 13, 5, -0.5F, 2},
+                               {1, 33, 70, 2, 0},
+                               {33, 1, 70, 1, 1},
+                               {9, 11, 1, 1, -1},
+                               {65, 129, 63, 0.25F, 0},
+                               {64, 32, 128, 1, 0.5F}}) {
     for (const Layout layout : kLayouts) {
       for (const int transposes : {0, 1, 2, 3}) {
         SCOPED_TRACE(fmt::format("{} x {} x {}, layout {}, transposes {}", test.rows, test.cols, test.inner,
                                  static_cast<int>(layout), transposes));
-        const bool flip_a = (transposes & 1) != 0, flip_b = (transposes & 2) != 0;
-        const HostMatrix a =
-            RandomMatrix(random_, flip_a ? test.inner : test.rows, flip_a ? test.rows : test.inner);
-        const HostMatrix b =
-            RandomMatrix(random_, flip_b ? test.cols : test.inner, flip_b ? test.inner : test.cols);
-        // With beta = 0, what the output held must not matter.
-        const HostMatrix old =
-            test.beta == 0 ? Filled(test.rows, test.cols, NAN) : RandomMatrix(random_, test.rows, test.cols);
-        const Guarded left = Guarded::Input(device(), a, layout), right = Guarded::Input(device(), b, layout);
-        const Guarded out = Guarded::Output(device(), old, layout);
-        Gemm(device(), test.alpha, {left.View(), flip_a}, {right.View(), flip_b}, test.beta, out.View());
-        const auto expected = [&](int r, int c) {
-          double sum = 0;
-          for (int k = 0; k < test.inner; ++k)
-            sum += double{flip_a ? a(k, r) : a(r, k)} * (flip_b ? b(c, k) : b(k, c));
-          return test.alpha * sum + (test.beta == 0 ? 0 : test.beta * old(r, c));
-        };
-        EXPECT_TRUE(IsNear(out.Read(), expected, {2e-5}));
+        CheckGemm(test, layout, (transposes & 1) != 0, (transposes & 2) != 0);
       }
     }
   }

@@ -25,7 +25,7 @@ class Forwarders : public DeviceTest {
   static std::vector<HostMatrix> Forward(Forwarder& forwarder, const std::vector<HostMatrix>& utterances) {
     std::vector<HostMatrix> outputs;
     const auto receive = [&](MatrixView<const float> y) {
-      outputs.push_back({y.rows, y.cols, {y.data, y.data + y.rows * y.cols}});
+      outputs.push_back({y.rows, y.cols, {y.data, y.data + std::ptrdiff_t{y.rows} * y.cols}});
     };
     for (const HostMatrix& utterance : utterances) forwarder.Add(utterance, receive);
     forwarder.Flush(receive);

@@ -11,30 +11,31 @@
 namespace senone {
 namespace {
 
-constexpr int kFeatures = 13;
-const LayerSketch kSplice{.type = "Splice", .indices = {-5, -1, 0, 2, 20}};
+constexpr int kFrameWidth = 13;
+const LayerSketch kWideSplice{.type = "Splice", .indices = {-5, -1, 0, 2, 20}};
 
 class InputStages : public DeviceTest {
  protected:
   // Gathers frames from all over two utterances that lie side by side, and one row of padding.
   template <class T>
   void Check(const Model& model) {
-    const HostMatrix features = RandomMatrix(random_, 11, kFeatures);
+    const HostMatrix features = RandomMatrix(random_, 11, kFrameWidth);
     DeviceMemory memory(device());
     const float* on_device = memory.Upload(features.values);
     const reference::Network separate(model.layers);
-    const Matrix64 first = separate.Forward(features.Block(0, 3, 0, kFeatures)),
-                   second = separate.Forward(features.Block(3, 8, 0, kFeatures));
+    const Matrix64 first = separate.Forward(features.Block(0, 3, 0, kFrameWidth)),
+                   second = separate.Forward(features.Block(3, 8, 0, kFrameWidth));
 
     const std::vector<int> frames = {10, 2, 3, -1, 0, 7, 1, 9, 2};
     BatchRows rows{{1, static_cast<int>(frames.size())}, {}};
     for (const int f : frames) {
       const Position position = f < 3 ? Position{f, 2 - f} : Position{f - 3, 10 - f};
-      rows.rows.push_back(f < 0 ? FrameRef{}
-                                : FrameRef{.features = on_device + f * kFeatures, .position = position});
+      rows.rows.push_back(
+          f < 0 ? FrameRef{}
+                : FrameRef{.features = on_device + std::ptrdiff_t{f} * kFrameWidth, .position = position});
     }
     const BatchOnDevice batch(device(), rows);
-    InputStage<T> stage(device(), kFeatures, model.layers);
+    InputStage<T> stage(device(), kFrameWidth, model.layers);
     const HostMatrix x = ToHost(device(), stage.Gather(batch.Training()));
     ASSERT_EQ(x.cols, first.cols);
     const auto expected = [&](int r, int c) {
@@ -48,11 +49,11 @@ class InputStages : public DeviceTest {
 TEST_P(InputStages, GiveWhatTheSeparateComponentsDo) {
   for (const std::vector<LayerSketch>& sketches : std::vector<std::vector<LayerSketch>>{
            {},
-           {kSplice},
-           {kSplice, {"AddShift"}, {"Rescale"}},
+           {kWideSplice},
+           {kWideSplice, {"AddShift"}, {"Rescale"}},
            {{"Rescale"}, {"AddShift"}, {"Rescale"}},
-           {{"AddShift"}, {"Rescale"}, kSplice, {"Dropout"}, {"Rescale"}, {"AddShift"}}}) {
-    const Model model = RandomModel(random_, kFeatures, sketches);
+           {{"AddShift"}, {"Rescale"}, kWideSplice, {"Dropout"}, {"Rescale"}, {"AddShift"}}}) {
+    const Model model = RandomModel(random_, kFrameWidth, sketches);
     SCOPED_TRACE(TypeNames(model));
     ASSERT_TRUE(FitsInputStage(model.layers));
     Check<float>(model);
@@ -64,8 +65,8 @@ INSTANTIATE_ON_EACH_DEVICE(InputStages);
 
 TEST(FitsInputStage, RefusesWhatOneGatherCannotDo) {
   Random random(1);
-  EXPECT_FALSE(FitsInputStage(RandomModel(random, 2, {kSplice, kSplice}).layers));
-  EXPECT_FALSE(FitsInputStage(RandomModel(random, 2, {kSplice, {"LinearTransform"}}).layers));
+  EXPECT_FALSE(FitsInputStage(RandomModel(random, 2, {kWideSplice, kWideSplice}).layers));
+  EXPECT_FALSE(FitsInputStage(RandomModel(random, 2, {kWideSplice, {"LinearTransform"}}).layers));
 }
 
 }  // namespace

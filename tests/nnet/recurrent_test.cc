@@ -14,7 +14,7 @@ namespace {
 
 using reference::Clip;
 
-constexpr int kInputs = 4;
+constexpr int kLayerInputs = 4;
 
 // gradient += d' * values(t, :). A frame before the first is zero.
 void AddOuterProduct(const std::vector<double>& d, const Matrix64& values, int t, Matrix64& gradient) {
@@ -52,8 +52,8 @@ reference::Tensors LstmGradients(const Model& model, const Matrix64& x, const Ma
                cell_diff_clip = model.layers[0].Setting("CellDiffClip");
   const int cells = s.c.cols;
   reference::Tensors gradients = ZerosLike(network.tensors);
-  std::vector<double> d_gates(4 * cells), dc(cells),
-      dr(dy.cols);  // Each holds the later frame's until it is set.
+  // Each holds the later frame's until it is set.
+  std::vector<double> d_gates(cells * std::size_t{4}), dc(cells), dr(dy.cols);
   for (int t = x.rows - 1; t >= first; --t) {
     for (int p = 0; p < dy.cols; ++p) dr[p] = dy(t, p) + Through(d_gates, tensor("w_r"), p);
     for (int c = 0; c < cells; ++c) {
@@ -109,13 +109,13 @@ std::vector<Chunk> CutIntoChunks(const Model& model, const std::vector<std::vect
                                  Random& random) {
   const BatchShape shape{steps, static_cast<int>(lengths.size()), /*continues=*/true};
   const Chunk empty{{shape, std::vector<FrameRef>(shape.Rows())},
-                    HostMatrix::Zeros(shape.Rows(), kInputs),
+                    HostMatrix::Zeros(shape.Rows(), kLayerInputs),
                     {shape.Rows(), model.OutputDim()}};
   std::vector<Chunk> chunks;
   for (int s = 0; s < shape.streams; ++s) {
     int step = 0;
     for (const int frames : lengths[s]) {
-      const HostMatrix x = RandomNarrowMatrix(random, frames, kInputs, 2);
+      const HostMatrix x = RandomNarrowMatrix(random, frames, kLayerInputs, 2);
       const Matrix64 y = reference::Network(model.layers).Forward(x);
       for (int t = 0; t < frames; ++t, ++step) {
         if (step / steps == std::ssize(chunks)) chunks.push_back(empty);
@@ -137,7 +137,7 @@ class RecurrentLayers : public DeviceTest {
   template <class T>
   void CheckSecondChunk(const Model& model, double limit) {
     constexpr int kSteps = 8;
-    const HostMatrix x = RandomNarrowMatrix(random_, 2 * kSteps, kInputs, 2);
+    const HostMatrix x = RandomNarrowMatrix(random_, 2 * kSteps, kLayerInputs, 2);
     const HostMatrix dy = RandomNarrowMatrix(random_, 2 * kSteps, model.OutputDim(), 2);
     const auto chunk = [&](const HostMatrix& whole, int i) {
       return whole.Block(i * kSteps, kSteps, 0, whole.cols);
@@ -183,7 +183,7 @@ TEST_P(RecurrentLayers, ClipsAndTruncationAreKaldis) {
                                     {"CuRecurrent", 5, {{"DiffClip", 0.5F}}},
                                     {"RecurrentComponent", 5, {{"DiffClip", 0.5F}}}}) {
     SCOPED_TRACE(sketch.type + testing::PrintToString(sketch.settings));
-    const Model model = RandomModel(random_, kInputs, {sketch});
+    const Model model = RandomModel(random_, kLayerInputs, {sketch});
     CheckSecondChunk<float>(model, 3e-5);
     CheckSecondChunk<Bf16>(model, 0.04);
   }
@@ -193,7 +193,7 @@ TEST_P(RecurrentLayers, ChunksGiveWhatWholeUtterancesDo) {
   const LayerSketch projected{"LstmProjected", 3, {{"CellDim", 6}}};
   for (const std::vector<LayerSketch>& sketches : std::vector<std::vector<LayerSketch>>{
            {{"CuRecurrent", 5}}, {{"RecurrentComponent", 5}}, {{"Lstm", 5}}, {projected, projected}}) {
-    const Model model = RandomModel(random_, kInputs, sketches);
+    const Model model = RandomModel(random_, kLayerInputs, sketches);
     SCOPED_TRACE(TypeNames(model));
     for (const int steps : {1, 4}) {
       CheckCarriedState<float>(model, steps, 1e-5);
@@ -203,9 +203,9 @@ TEST_P(RecurrentLayers, ChunksGiveWhatWholeUtterancesDo) {
 }
 
 TEST_P(RecurrentLayers, NanInPaddingReachesNoFrame) {
-  const Model model = RandomModel(random_, kInputs, {{"BlstmProjected", 6, {{"CellDim", 5}}}});
+  const Model model = RandomModel(random_, kLayerInputs, {{"BlstmProjected", 6, {{"CellDim", 5}}}});
   const BatchRows rows = BatchRows::Ragged({9, 5}, random_);
-  const HostMatrix x = RandomMatrix(random_, rows.shape.Rows(), kInputs);
+  const HostMatrix x = RandomMatrix(random_, rows.shape.Rows(), kLayerInputs);
   const HostMatrix spoiled =
       Tabulate(x.rows, x.cols, [&](int r, int c) { return rows.rows[r].position.IsFrame() ? x(r, c) : NAN; });
   ASSERT_FALSE(AllFinite(spoiled.values));

@@ -23,7 +23,7 @@ struct Matrix64 {
   Matrix64() = default;
   Matrix64(int num_rows, int num_cols)
       : rows(num_rows), cols(num_cols), values(static_cast<std::size_t>(rows) * cols) {}
-  Matrix64(const HostMatrix& floats)  // NOLINT(google-explicit-constructor): as float to double.
+  Matrix64(const HostMatrix& floats)  // Implicit, as float to double is.
       : rows(floats.rows), cols(floats.cols), values(floats.values.begin(), floats.values.end()) {}
 
   double& operator()(int r, int c) { return values[static_cast<std::size_t>(r) * cols + c]; }

@@ -124,16 +124,8 @@ Matrix64 Network::Forward(int layer, const Matrix64& x) const {
     return each(
         [&](int t, int c) { return x(std::clamp(t + offsets[c / x.cols], 0, x.rows - 1), c % x.cols); });
   }
-  if (type == "CuRecurrent" || type == "RecurrentComponent") {
-    const Activation f = type == "CuRecurrent" ? Activation::kSigmoid : Activation::kTanh;
-    const Matrix64 &w_x = tensor("w_x"), &w_r = tensor("w_r"), &b = tensor("bias");
-    Matrix64 y(x.rows, outputs);
-    for (int t = 0; t < x.rows; ++t) {
-      for (int c = 0; c < outputs; ++c)
-        y(t, c) = reference::Activate(f, Dot(w_x, c, x, t) + Dot(w_r, c, y, t - 1) + b(0, c));
-    }
-    return y;
-  }
+  if (type == "CuRecurrent") return Recurrent(layer, Activation::kSigmoid, x);
+  if (type == "RecurrentComponent") return Recurrent(layer, Activation::kTanh, x);
   if (type == "Lstm" || type == "LstmProjected") return Lstm(layer, "", x).r;
   if (type == "BlstmProjected") {
     const Matrix64 forward = Lstm(layer, "", x).r,
@@ -141,6 +133,17 @@ Matrix64 Network::Forward(int layer, const Matrix64& x) const {
     return each([&](int t, int c) { return (c < forward.cols ? forward : backward)(t, c % forward.cols); });
   }
   throw std::logic_error("<" + type + "> has no reference");
+}
+
+Matrix64 Network::Recurrent(int layer, Activation f, const Matrix64& x) const {
+  const Matrix64 &w_x = tensors.at({layer, "w_x"}), &w_r = tensors.at({layer, "w_r"}),
+                 &b = tensors.at({layer, "bias"});
+  Matrix64 y(x.rows, w_x.rows);
+  for (int t = 0; t < y.rows; ++t) {
+    for (int c = 0; c < y.cols; ++c)
+      y(t, c) = reference::Activate(f, Dot(w_x, c, x, t) + Dot(w_r, c, y, t - 1) + b(0, c));
+  }
+  return y;
 }
 
 LstmTrace Network::Lstm(int layer, const std::string& prefix, const Matrix64& x) const {

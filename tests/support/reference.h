@@ -47,6 +47,7 @@ struct Network {
 
   Matrix64 Forward(Matrix64 x) const;
   Matrix64 Forward(int layer, const Matrix64& x) const;
+  Matrix64 Recurrent(int layer, Activation f, const Matrix64& x) const;
   LstmTrace Lstm(int layer, const std::string& prefix, const Matrix64& x) const;
 
   // For each tensor. `loss` calls Forward.

@@ -149,6 +149,7 @@ class Trainers : public DeviceTest {
         {.learn_rate = 0.02F}, {.training = false, .learn_rate = 1}, {.learn_rate = 0.01F}};
     ReferenceTrainer exact(initial, {.objective = objective, .sgd = sgd});
     std::vector<double> losses;
+    losses.reserve(passes.size());
     for (const PassSettings& pass : passes) losses.push_back(exact.RunPass(batches, pass));
 
     for (const auto& [precision, limit] : {std::pair{Precision::kFp32, 2e-4}, {Precision::kBf16, 0.12}}) {
