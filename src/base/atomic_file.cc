@@ -4,7 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+#include <csignal>
 #include <random>
+#include <tuple>
 #include <utility>
 
 #include "base/log.h"
@@ -22,11 +25,47 @@ std::filesystem::path FollowLinks(std::filesystem::path path) {
   return path;
 }
 
+// The temporary names in use. Whoever takes one out of its slot owns it, so that a signal handler on another
+// thread never reads one that is being freed.
+std::array<std::atomic<const std::string*>, 16> unfinished;
+
+std::atomic<const std::string*>* Enlist(const std::filesystem::path& temporary) {
+  auto name = std::make_unique<const std::string>(temporary);
+  for (auto& slot : unfinished) {
+    if (const std::string* vacant = nullptr; slot.compare_exchange_strong(vacant, name.get())) {
+      std::ignore = name.release();
+      return &slot;
+    }
+  }
+  Fail("cannot write more than {} files at once", unfinished.size());
+}
+
+void RemoveUnfinishedAndDie(int signal) {
+  for (auto& slot : unfinished) {
+    if (const std::string* name = slot.exchange(nullptr)) unlink(name->c_str());
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
 }  // namespace
+
+void AtomicFile::CleanUpOnSignals() {
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM, SIGXCPU}) {
+    struct sigaction inherited{};
+    sigaction(signal, nullptr, &inherited);
+    if (inherited.sa_handler != SIG_IGN) std::signal(signal, RemoveUnfinishedAndDie);  // Else as under nohup.
+  }
+}
+
+void AtomicFile::Delist::operator()(std::atomic<const std::string*>* slot) const {
+  delete slot->exchange(nullptr);
+}
 
 AtomicFile::AtomicFile(const std::filesystem::path& path)
     : path_(FollowLinks(path)),
-      temporary_(path_.parent_path() / fmt::format(".senone-{:08x}.partial", std::random_device()())) {
+      temporary_(path_.parent_path() / fmt::format(".senone-{:08x}.partial", std::random_device()())),
+      listing_(Enlist(temporary_)) {
   struct stat old{};
   const bool replaces = stat(path_.c_str(), &old) == 0;
   // A rename would get past the old file's write protection.

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
+#include <memory>
+#include <string>
 
 namespace senone {
 
@@ -13,12 +16,20 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();  // Without a Commit, removes what was written.
 
+  // From now on, a signal that asks the process to end first removes what has not been committed.
+  static void CleanUpOnSignals();
+
   int Descriptor() const { return descriptor_; }
   void Commit();
 
  private:
+  struct Delist {
+    void operator()(std::atomic<const std::string*>* slot) const;
+  };
+
   std::filesystem::path path_;
   std::filesystem::path temporary_;
+  std::unique_ptr<std::atomic<const std::string*>, Delist> listing_;  // Where a signal finds `temporary_`.
   int descriptor_ = -1;
 };
 

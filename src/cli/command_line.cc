@@ -13,6 +13,7 @@
 #include <span>
 #include <sstream>
 
+#include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "io/input.h"
@@ -211,6 +212,7 @@ int RunProgram(Usage usage, int argc, const char* const* argv,
   constexpr int kErrorStatus = 255, kBrokenPipeStatus = 128 + SIGPIPE;
   // Failed writes become errors, which clean up. Unlike SIG_IGN, a handler is not inherited by commands.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, [](int /*signal*/) {});
+  AtomicFile::CleanUpOnSignals();
   try {
     ConfigureLog(usage.program, 0);
     CommandLine command_line(std::move(usage), argc, argv);

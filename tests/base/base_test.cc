@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <csignal>
 #include <limits>
 #include <optional>
 
@@ -83,6 +84,27 @@ TEST_F(AtomicFileTest, LeavesNoTraceWithoutCommit) {
   WriteNew(AtomicFile("other"));
   EXPECT_EQ(FileBytes("model"), "old");
   EXPECT_THAT(FilesIn("."), ElementsAre("model"));
+}
+
+TEST_F(AtomicFileTest, LeavesNoTraceAfterASignal) {
+  PutFile("model", "old");
+  const auto interrupt = [](int signal, void (*inherited)(int)) {
+    std::signal(signal, inherited);
+    AtomicFile::CleanUpOnSignals();
+    for (int i = 0; i < 100; ++i) WriteNew(AtomicFile("earlier"));
+    AtomicFile file("model");
+    const AtomicFile other("other");
+    WriteNew(file);
+    std::raise(signal);
+    file.Commit();
+  };
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
+    EXPECT_EXIT(interrupt(signal, SIG_DFL), testing::KilledBySignal(signal), "");
+    EXPECT_EQ(FileBytes("model"), "old");
+    EXPECT_THAT(FilesIn("."), ElementsAre("model"));
+  }
+  EXPECT_EXIT((interrupt(SIGHUP, SIG_IGN), _exit(0)), testing::ExitedWithCode(0), "");
+  EXPECT_EQ(FileBytes("model"), "new");
 }
 
 TEST_F(AtomicFileTest, WritesThroughLinks) {

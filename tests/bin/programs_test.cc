@@ -113,6 +113,15 @@ TEST_F(ProgramTest, AWriteThatRunsOutOfSpaceKeepsTheOldModel) {
   EXPECT_THAT(FilesIn("exp"), ElementsAre("nnet"));
 }
 
+TEST_F(ProgramTest, AProgramThatIsTerminatedLeavesNoPartialFile) {
+  PutFile("nnet", "<softmax> 2 2");
+  PutFile("scp", "a ls -A exp > during; kill -TERM $PPID |\n");
+  fs::create_directory("exp");
+  EXPECT_EQ(Succeeds("nnet-forward nnet scp:scp ark:exp/scores; echo $?").out, "143\n");
+  EXPECT_THAT(FileBytes("during"), HasSubstr(".partial"));
+  EXPECT_THAT(FilesIn("exp"), testing::IsEmpty());
+}
+
 TEST_F(ProgramTest, ForwardGivesTheScoresThatEachOptionAsksFor) {
   PutFile("nnet", "<softmax> 2 2");
   PutFile("double", "<window> 2 2 v 2 2 2");
