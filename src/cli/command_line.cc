@@ -170,7 +170,7 @@ std::vector<std::string> CommandLine::Parse(std::size_t fewest, std::size_t most
   int verbosity = 0;
   std::string config;
   Add("config", &config, "A file of options, one to a line; the command line overrides it");
-  Add("verbose", &verbosity, "Log more from 1 up");
+  Add("verbose", &verbosity, "From 1 up, log each utterance that is read for training or scored");
   Add("print-args", &print_args, "Echo the command line on standard error");
   Add("help", &help, "Print this and exit");
   Add("version", &version, "Print the version and exit");

@@ -57,6 +57,7 @@ void ForwardTables(Model model, const ForwardOptions& options, const DeviceOptio
            options.apply_log ? "logarithms of the model's outputs hold" : "model's outputs hold");
     }
     writer.Write(waiting.front(), outputs);
+    LogDetail("{}: {} frames", reader.Where(waiting.front()), outputs.rows);
     waiting.pop_front();
     ++utterances;
     frames += outputs.rows;

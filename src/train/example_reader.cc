@@ -91,6 +91,8 @@ void ExampleReader::Append(const std::string& key, Examples& examples) {
   examples.features.rows += frames;
   examples.lengths.push_back(frames);
   ++counts_.used;
+  LogDetail("{}: {} frames{}", features_.Where(key), frames,
+            frames < longest ? fmt::format(", cut from {} within --length-tolerance", longest) : "");
 }
 
 // Leaves the frame's targets as the losses want them: sorted, each id once, and for xent without zeros.

@@ -425,6 +425,20 @@ TEST_F(TrainProgramTest, EachFaultNamesItsPlaceAndLeavesTheModelAlone) {
   EXPECT_THAT(FilesIn("exp"), ElementsAre("final.nnet"));
 }
 
+TEST_F(TrainProgramTest, VerboseLogsEachUtterance) {
+  PutFile("nnet", "<softmax> 2 2");
+  PutFile("feats", "a [ 1 2 ]\nb [ 1 2\n3 4\n5 6 ]\n");
+  PutFile("post", "a [ 0 1 ]\nb [ 0 1 ] [ 1 1 ]\n");
+  for (const auto& [command, line] :
+       {std::pair{"nnet-forward {} nnet ark:feats ark:scores", "feats, utterance b: 3 frames\n"},
+        {"nnet-train-perutt {} --use-gpu=no --cross-validate ark:feats ark:post nnet",
+         "feats, utterance b: 2 frames, cut from 3"}}) {
+    EXPECT_THAT(Succeeds(fmt::format(fmt::runtime(command), "--verbose=1")).log,
+                AllOf(HasSubstr("\nVLOG[1] ("), HasSubstr("utterance a: 1 frames\n"), HasSubstr(line)));
+    EXPECT_THAT(Succeeds(fmt::format(fmt::runtime(command), "--verbose=0")).log, Not(HasSubstr("VLOG")));
+  }
+}
+
 TEST_F(TrainProgramTest, WithOnlyACpuKaldisNamesWarnAndNnetTrainObeys) {
   if (OpenGpu() != nullptr) GTEST_SKIP() << "this machine has a GPU";
   MakeSet("train", 10);
