@@ -79,8 +79,9 @@ struct Blueprint {
 // What a component needs to see of an utterance, in increasing order.
 enum class Context : std::uint8_t {
   kFrame,
-  kPast,           // State that can be carried from chunk to chunk.
-  kWholeUtterance  // Neighbouring or later frames.
+  kPast,    // State that can be carried from chunk to chunk.
+  kFuture,  // State that comes from later frames. At a chunk's end it starts anew, as at an utterance's.
+  kWholeUtterance  // Certain other frames, which a chunk may lack.
 };
 
 template <class T>

@@ -8,6 +8,31 @@
 #include "nnet/network.h"
 
 namespace senone {
+namespace {
+
+void CheckContext(std::span<const Layer> layers, Batching batching) {
+  const auto neediest =
+      std::ranges::max_element(layers, {}, [](const Layer& l) { return TypeOf(l).context; });
+  const Context context = TypeOf(*neediest).context;
+  const std::string name = DescribeLayer(neediest - layers.begin(), neediest->type->name);
+  const char* instead = context == Context::kPast
+                            ? "nnet-train-multistream, or nnet-train --batching=chunks"
+                            : "nnet-train-multistream-perutt, or nnet-train --batching=utterances";
+  if (batching == Batching::kFrames && context != Context::kFrame)
+    Fail("{} needs frames in their order, so the model cannot work on single frames. Use {}", name, instead);
+  if (batching == Batching::kChunks && context == Context::kWholeUtterance) {
+    Fail("{} would get wrong frames at the edges of chunks. Move it into the --feature-transform, or use {}",
+         name, instead);
+  }
+  if (batching == Batching::kChunks && context == Context::kFuture) {
+    Warn(
+        "{} looks ahead only to the end of each chunk, but in nnet-forward to the end of the utterance. "
+        "For whole utterances use {}",
+        name, instead);
+  }
+}
+
+}  // namespace
 
 Job::Job(Device& device, Model transform, Model model, const TrainerOptions& options)
     : device_(device),
@@ -27,15 +52,7 @@ CorpusStream Job::OpenCorpus(const DataOptions& data) const {
 
 BatchOptions Job::Checked(BatchOptions batching) const {
   constexpr std::int64_t kMostRows = 1 << 24;
-  if (batching.batching == Batching::kFrames && ContextOf(model_.layers) != Context::kFrame) {
-    const auto layer = std::ranges::find_if(
-        model_.layers, [](const Layer& l) { return TypeOf(l).context != Context::kFrame; });
-    Fail("{} needs frames in their order, so the model cannot work on single frames. Use {}",
-         DescribeLayer(layer - model_.layers.begin(), layer->type->name),
-         ContextOf(model_.layers) == Context::kPast
-             ? "nnet-train-multistream, or nnet-train --batching=chunks"
-             : "nnet-train-multistream-perutt, or nnet-train --batching=utterances");
-  }
+  CheckContext(model_.layers, batching.batching);
   if (batching.batching == Batching::kChunks &&
       std::int64_t{batching.num_streams} * batching.chunk_steps > kMostRows) {
     Fail("--num-streams times --batch-size may be at most {}", kMostRows);

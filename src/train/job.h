@@ -26,7 +26,8 @@ class Job {
 
   CorpusStream OpenCorpus(const DataOptions& data) const;
 
-  // Fails if that batching would train the model wrongly, and fits the rest to the device.
+  // Fails if that batching would give the model wrong inputs, warns if it would cut its look-ahead, and fits
+  // the rest to the device.
   BatchOptions Checked(BatchOptions batching) const;
 
   // Fetches the trained parameters into the model. Returns false if any is NaN or infinite.

@@ -327,9 +327,15 @@ TEST_F(TrainProgramTest, PicksTheBatchingFromTheNetwork) {
         EXPECT_THAT(
             FailureOf("nnet-train --use-gpu=no --batching=frames ark:train.feats ark:train.ali proto x"),
             HasSubstr("needs frames in their order"));
+      } else if (other == "chunks" && hidden == kSplicing) {
+        EXPECT_THAT(
+            FailureOf("nnet-train --use-gpu=no --batching=chunks ark:train.feats ark:train.ali proto x"),
+            HasSubstr("component 1 <Splice> would get wrong frames"));
       } else {
         EXPECT_EQ(Trained("--max-epochs=1 --batching=" + other) == model, other == batching)
             << hidden << other;
+        EXPECT_EQ(FileBytes("stderr").find("looks ahead only") != std::string::npos,
+                  other == "chunks" && hidden == kBlstm);
       }
     }
   }

@@ -103,7 +103,7 @@ ComponentType TypeFor(const std::string& name, Preset preset) {
     type.aliases = {name + "Streams"};
     type.settings.insert(type.settings.begin(), {"CellDim", 0, SettingSpec::kStoredCount, 1, kLargestDim});
   }
-  return {type, FactoriesOf<Lstm>(), preset.directions == 1 ? Context::kPast : Context::kWholeUtterance};
+  return {type, FactoriesOf<Lstm>(), preset.directions == 1 ? Context::kPast : Context::kFuture};
 }
 
 }  // namespace
