@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <span>
-#include <string>
 
 #include "model/model.h"
 #include "train/batcher.h"
@@ -12,10 +11,10 @@
 
 namespace senone {
 
-// A model and its feature transform, checked against each other, on a device.
+// A model and its feature transform on a device.
 class Job {
  public:
-  // The transform may be empty.
+  // The model has components. The transform is empty, or gives what the model takes.
   Job(Device& device, Model transform, Model model, const TrainerOptions& options);
 
   Device& GetDevice() const { return device_; }
