@@ -243,6 +243,13 @@ TEST_F(ModelFileTest, SaysWhatIsWrongWithAModel) {
            {"<Sigmoid> <InputDim> 2 <OutputDim> 2", "nnet-initialize"},
            {"<biasedlinearity> 2 1 m 1 2 1 2 v 2 0 0", "is 1 x 2, but the dimensions call for 2 x 1"},
            {"<biasedlinearity> 1 2 m 1 2 1 2 3 v 1 0", "expected 'v', found '3'"},
+           {"<blocklinearity> 3 6 m 1 2 1 2",
+            "1 x 2 matrix to 3 blocks of the input, but Senone supports only one"},
+           {"<blocklinearity> 3 5 m 1 2 1 2", "is 1 x 2, but the dimensions call for 3 x 5"},
+           {"<blocklinearity> 3 5 m 0 0", "is 0 x 0, but the dimensions call for 3 x 5"},
+           {"<bias> 1 1 v 1 0 <LOG> 1 1",
+            "component 2 <LOG>: Senone does not support this component of TNet's"},
+           {"<transpose> 4 4 2", "component 1 <transpose>: Senone does not support"},
            {"<bias> 2 2 v 2 1", "component 1 <bias>: the data ends too early"},
        }) {
     EXPECT_THAT(ErrorOf([text = bytes] { FromBytes(text); }),

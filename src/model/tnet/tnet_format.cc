@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <utility>
 
 #include "base/log.h"
@@ -25,6 +26,18 @@ constexpr std::array<TnetTag, 8> kTags{{{"biasedlinearity", "AffineTransform"},
                                         {"blocklinearity", "LinearTransform", true},
                                         {"bias", "AddShift", true},
                                         {"window", "Rescale", true}}};
+
+constexpr std::array<std::string_view, 11> kUnsupportedTags{"sharedlinearity",
+                                                            "discretelinearity",
+                                                            "sparselinearity",
+                                                            "clusterlinearity",
+                                                            "rbm",
+                                                            "rbmsparse",
+                                                            "blocksoftmax",
+                                                            "copy",
+                                                            "transpose",
+                                                            "log",
+                                                            "blockarray"};
 
 const TnetTag* FindTag(std::string_view TnetTag::* field, std::string_view value) {
   const auto* found =
@@ -64,6 +77,17 @@ void ReadRecurrentArrays(ValueReader& reader, Layer& layer, const std::vector<Te
   SetTensor(layer, specs[2], ReadArray(reader, specs[2]));
 }
 
+// A <blocklinearity> may have a smaller matrix, which it applies to each slice of its input.
+HostMatrix ReadSingleBlock(ValueReader& reader, const TensorSpec& spec) {
+  HostMatrix block = ReadArray(reader, spec);
+  const int blocks = block.rows > 0 ? spec.rows / block.rows : 0;
+  if (blocks > 1 && blocks * block.rows == spec.rows && std::int64_t{blocks} * block.cols == spec.cols) {
+    Fail("it applies its {} x {} matrix to {} blocks of the input, but Senone supports only one block",
+         block.rows, block.cols, blocks);
+  }
+  return block;
+}
+
 Layer ReadLayer(ValueReader& reader, Layer layer) {
   layer.output_dim = reader.Int();
   layer.input_dim = reader.Int();
@@ -75,6 +99,8 @@ Layer ReadLayer(ValueReader& reader, Layer layer) {
   const std::vector<TensorSpec> specs = CheckedTensorSpecs(layer);
   if (layer.Is("CuRecurrent")) {
     ReadRecurrentArrays(reader, layer, specs);
+  } else if (layer.Is("LinearTransform")) {
+    SetTensor(layer, specs[0], ReadSingleBlock(reader, specs[0]));
   } else {
     for (const TensorSpec& spec : specs) SetTensor(layer, spec, ReadArray(reader, spec));
   }
@@ -147,10 +173,12 @@ Model ReadTnetModel(Input& input, const Catalog& catalog) {
   Model model{{}, ModelFormat::kTnet};
   while (!reader.AtEnd()) {
     const std::string name(TagName(reader.Token()));
+    const std::string component = DescribeLayer(model.layers.size(), name);
+    if (std::ranges::count(kUnsupportedTags, LowerCase(name)) > 0)
+      Fail("{}: Senone does not support this component of TNet's", component);
     const TnetTag* tag = FindTag(&TnetTag::tag, name);
     const LayerType& type = catalog.Find(tag != nullptr ? tag->type_name : name);
-    WithContext(DescribeLayer(model.layers.size(), name),
-                [&] { model.Append(ReadLayer(reader, ImpliedLayer(type, tag))); });
+    WithContext(component, [&] { model.Append(ReadLayer(reader, ImpliedLayer(type, tag))); });
   }
   return model;
 }
