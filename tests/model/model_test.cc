@@ -250,6 +250,7 @@ TEST_F(ModelFileTest, SaysWhatIsWrongWithAModel) {
            {"<bias> 1 1 v 1 0 <LOG> 1 1",
             "component 2 <LOG>: Senone does not support this component of TNet's"},
            {"<transpose> 4 4 2", "component 1 <transpose>: Senone does not support"},
+           {"<recurrent> 40000 40000 m 40000 80000 1", "the data ends too early"},
            {"<bias> 2 2 v 2 1", "component 1 <bias>: the data ends too early"},
        }) {
     EXPECT_THAT(ErrorOf([text = bytes] { FromBytes(text); }),

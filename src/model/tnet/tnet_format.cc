@@ -62,7 +62,8 @@ HostMatrix ReadArray(ValueReader& reader, const TensorSpec& spec) {
   ExpectMark(reader, spec.IsVector() ? "v" : "m");
   HostMatrix array{spec.IsVector() ? 1 : reader.Int(), reader.Int(), {}};
   if (array.rows != spec.Rows() || array.cols != spec.cols) return array;  // SetTensor says what is wrong.
-  for (int count = array.rows * array.cols; count > 0; --count) array.values.push_back(reader.Float());
+  for (auto count = std::int64_t{array.rows} * array.cols; count > 0; --count)
+    array.values.push_back(reader.Float());
   return array;
 }
 
