@@ -23,7 +23,9 @@ Syntax Recognize(Input& input) {
   if (input.PeekByte() == '\0') return Syntax::kKaldi;
   const std::string start(input.Peek(kLookahead));
   std::istringstream words(LowerCase(start));
+  int count = 0;
   for (std::string word; words >> word;) {
+    if (++count == 2 && word.starts_with('<')) return Syntax::kPrototype;  // A model has a dimension here.
     if (word == "<nnetproto>" || word == "<inputdim>" || word == "<outputdim>") return Syntax::kPrototype;
     if (word == "<nnet>" || word == "<!endofcomponent>" || word.starts_with('[')) return Syntax::kKaldi;
     if (word == "m" || word == "v") return Syntax::kTnet;

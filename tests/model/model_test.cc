@@ -301,6 +301,11 @@ TEST_F(PrototypeTest, TakesOffsetsAndMatrices) {
   EXPECT_THAT(model.layers.at(2).indices, ElementsAre(-1, 0, 1, 7, 0, 2, 4, 3, 0));
 }
 
+TEST_F(PrototypeTest, IsRecognisedWhenAnArrayComesBeforeTheDimensions) {
+  EXPECT_THAT(FromPrototype("<Splice> <ReadVector> [ 5 ] <InputDim> 1 <OutputDim> 1").layers.at(0).indices,
+              ElementsAre(5));
+}
+
 TEST_F(PrototypeTest, SaysWhatIsWrong) {
   for (const auto& [text, message] : {
            std::pair{"<NnetProto>\n</NnetProto>", "no components"},
