@@ -1,10 +1,19 @@
 #include "io/table_writer.h"
 
+#include <filesystem>
+
 #include "base/log.h"
 #include "io/table_reader.h"
 #include "io/value_writer.h"
 
 namespace senone {
+namespace {
+
+std::filesystem::path Resolved(const std::string& name) {
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(name));
+}
+
+}  // namespace
 
 TableWriter::TableWriter(std::string_view wspecifier) : specifier_(TableSpecifier::Of(wspecifier)) {
   const std::string& name = specifier_.name;
@@ -15,8 +24,11 @@ TableWriter::TableWriter(std::string_view wspecifier) : specifier_(TableSpecifie
     if (comma == std::string::npos || wspecifier.find("scp") < wspecifier.find("ark")) {
       Fail("'{}': write an archive with its index as 'ark,scp:ARCHIVE,INDEX'", wspecifier);
     }
-    archive_.emplace(name.substr(0, comma));
-    index_.emplace(name.substr(comma + 1));
+    const Output& archive = archive_.emplace(name.substr(0, comma));
+    if (!archive.IsRegularFile()) Fail("'{}': an index cannot point into {}", wspecifier, archive.Name());
+    const Output& index = index_.emplace(name.substr(comma + 1));
+    if (index.IsRegularFile() && Resolved(index.Name()) == Resolved(archive.Name()))
+      Fail("'{}': the index would replace the archive", wspecifier);
   } else {
     TableReader list("scp:" + name);
     while (const ScriptEntry* entry = list.NextEntry()) places_[entry->key] = entry->location;

@@ -283,12 +283,15 @@ TEST_F(TableTest, CarriesMatricesLargerThanItsBuffers) {
 }
 
 TEST_F(OutputTest, ReportsEveryFailedWrite) {
-  for (const auto& [wspecifier, message] : {std::pair{"ark:absent/out", "cannot write absent/out"},
-                                            {"ark:/dev/full", "No space left"},
-                                            {"ark:| cat > out; exit 2", "failed with status 2"},
-                                            {"ark:gzip |", "spelled '| command'"},
-                                            {"ark,scp:out", "ark,scp:ARCHIVE,INDEX"},
-                                            {"scp,ark:a,b", "ark,scp:ARCHIVE,INDEX"}}) {
+  for (const auto& [wspecifier, message] :
+       {std::pair{"ark:absent/out", "cannot write absent/out"},
+        {"ark:/dev/full", "No space left"},
+        {"ark:| cat > out; exit 2", "failed with status 2"},
+        {"ark:gzip |", "spelled '| command'"},
+        {"ark,scp:out", "ark,scp:ARCHIVE,INDEX"},
+        {"ark,scp:| cat > piped,index", "an index cannot point into | cat"},
+        {"ark,scp:both,./both", "the index would replace the archive"},
+        {"scp,ark:a,b", "ark,scp:ARCHIVE,INDEX"}}) {
     EXPECT_THAT(ErrorOf([name = wspecifier] { WriteTwo(name); }), HasSubstr(message));
   }
 }
