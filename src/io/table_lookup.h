@@ -52,16 +52,15 @@ class TableLookup {
 
   const Value* FindInArchive(const std::string& key) {
     const TableSpecifier& flags = table_.Specifier();
-    if (flags.called_sorted) {
-      if (key < last_asked_) Fail("{}: asked for after {}, against the flag 'cs'", Where(key), last_asked_);
-      values_.erase(values_.begin(), values_.lower_bound(key));
-    }
+    if (flags.called_sorted && key < last_asked_)
+      Fail("{}: asked for after {}, against the flag 'cs'", Where(key), last_asked_);
     if (flags.once && key != last_asked_) values_.erase(last_asked_);
     last_asked_ = key;
-    while (!values_.contains(key)) {
-      if ((flags.sorted && last_read_ > key) || !ReadNext()) return nullptr;
-    }
-    return &values_.at(key);
+    do {
+      if (flags.called_sorted) values_.erase(values_.begin(), values_.lower_bound(key));
+      if (const auto found = values_.find(key); found != values_.end()) return &found->second;
+    } while (!(flags.sorted && last_read_ > key) && ReadNext());
+    return nullptr;
   }
 
   bool ReadNext() {

@@ -224,6 +224,17 @@ TEST_F(TableTest, LooksUpByKeyUnderEveryPromise) {
   EXPECT_EQ(LookUp("scp,p:scp", "ba"), "-1");
 }
 
+TEST_F(TableTest, SortedLookupsDropWhatTheyPassAsTheyGo) {
+  PutFile("sorted", "a 1\nb 2\nc 3\nd 4\n");
+  const auto shared = std::make_shared<int>();
+  TableLookup<std::shared_ptr<int>> table("ark,s,cs:sorted", [&](ValueReader& reader) -> const auto& {
+    const int number = reader.Int();
+    EXPECT_EQ(shared.use_count(), 1) << "while reading entry " << number;
+    return shared;
+  });
+  EXPECT_NE(table.Find("d"), nullptr);
+}
+
 TEST_F(TableTest, LookupNoticesBrokenPromisesAndLateDamage) {
   PutFile("sorted", "a 1\nc 3\n");
   PutFile("mixed", "c 3\na 1\n");
