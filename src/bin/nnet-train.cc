@@ -62,6 +62,7 @@ void Train(CommandLine& command_line) {
 
   const auto arguments = command_line.Parse(4, 4);
   if (run.cv_features.empty() && !run.cv_targets.empty()) Fail("--cv-targets needs --cv-features");
+  if (arguments[3].empty()) Fail("<exp-dir> is empty; write . for the current directory");
   run.data.features = arguments[0];
   run.data.targets = arguments[1];
   run.directory = arguments[3];

@@ -424,6 +424,7 @@ TEST_F(TrainProgramTest, EachFaultNamesItsPlaceAndLeavesTheModelAlone) {
   }
   EXPECT_THAT(FailureOf("nnet-train --use-gpu=no ark:train.feats ark:train.ali init exp"),
               HasSubstr("exists already"));
+  EXPECT_THAT(FailureOf("nnet-train ark:train.feats ark:train.ali init ''"), HasSubstr("<exp-dir> is empty"));
   EXPECT_THAT(
       FailureOf("nnet-train-perutt --use-gpu=no --learn-rate=3e38 ark:feats ark:post init exp/final.nnet"),
       HasSubstr("diverged"));
