@@ -17,6 +17,7 @@ class Forwarders : public DeviceTest {
  protected:
   std::vector<HostMatrix> RandomUtterances(const std::vector<int>& lengths) {
     std::vector<HostMatrix> utterances;
+    utterances.reserve(lengths.size());
     for (const int frames : lengths)
       utterances.push_back(RandomMatrix(random_, frames, frames > 0 ? kFeatures : 0));
     return utterances;
