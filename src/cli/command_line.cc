@@ -13,6 +13,7 @@
 #include <span>
 #include <sstream>
 
+#include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "io/input.h"
@@ -169,7 +170,7 @@ std::vector<std::string> CommandLine::Parse(std::size_t fewest, std::size_t most
   int verbosity = 0;
   std::string config;
   Add("config", &config, "A file of options, one to a line; the command line overrides it");
-  Add("verbose", &verbosity, "Log more from 1 up");
+  Add("verbose", &verbosity, "From 1 up, log each utterance that is read for training or scored");
   Add("print-args", &print_args, "Echo the command line on standard error");
   Add("help", &help, "Print this and exit");
   Add("version", &version, "Print the version and exit");
@@ -211,6 +212,7 @@ int RunProgram(Usage usage, int argc, const char* const* argv,
   constexpr int kErrorStatus = 255, kBrokenPipeStatus = 128 + SIGPIPE;
   // Failed writes become errors, which clean up. Unlike SIG_IGN, a handler is not inherited by commands.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, [](int /*signal*/) {});
+  AtomicFile::CleanUpOnSignals();
   try {
     ConfigureLog(usage.program, 0);
     CommandLine command_line(std::move(usage), argc, argv);

@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <span>
-#include <string>
 
 #include "model/model.h"
 #include "train/batcher.h"
@@ -12,10 +11,10 @@
 
 namespace senone {
 
-// A model and its feature transform, checked against each other, on a device.
+// A model and its feature transform on a device.
 class Job {
  public:
-  // The transform may be empty.
+  // The model has components. The transform is empty, or gives what the model takes.
   Job(Device& device, Model transform, Model model, const TrainerOptions& options);
 
   Device& GetDevice() const { return device_; }
@@ -26,7 +25,8 @@ class Job {
 
   CorpusStream OpenCorpus(const DataOptions& data) const;
 
-  // Fails if that batching would train the model wrongly, and fits the rest to the device.
+  // Fails if that batching would give the model wrong inputs, warns if it would cut its look-ahead, and fits
+  // the rest to the device.
   BatchOptions Checked(BatchOptions batching) const;
 
   // Fetches the trained parameters into the model. Returns false if any is NaN or infinite.

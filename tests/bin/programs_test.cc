@@ -113,6 +113,15 @@ TEST_F(ProgramTest, AWriteThatRunsOutOfSpaceKeepsTheOldModel) {
   EXPECT_THAT(FilesIn("exp"), ElementsAre("nnet"));
 }
 
+TEST_F(ProgramTest, AProgramThatIsTerminatedLeavesNoPartialFile) {
+  PutFile("nnet", "<softmax> 2 2");
+  PutFile("scp", "a ls -A exp > during; kill -TERM $PPID |\n");
+  fs::create_directory("exp");
+  EXPECT_EQ(Succeeds("nnet-forward nnet scp:scp ark:exp/scores; echo $?").out, "143\n");
+  EXPECT_THAT(FileBytes("during"), HasSubstr(".partial"));
+  EXPECT_THAT(FilesIn("exp"), testing::IsEmpty());
+}
+
 TEST_F(ProgramTest, ForwardGivesTheScoresThatEachOptionAsksFor) {
   PutFile("nnet", "<softmax> 2 2");
   PutFile("double", "<window> 2 2 v 2 2 2");
@@ -318,9 +327,15 @@ TEST_F(TrainProgramTest, PicksTheBatchingFromTheNetwork) {
         EXPECT_THAT(
             FailureOf("nnet-train --use-gpu=no --batching=frames ark:train.feats ark:train.ali proto x"),
             HasSubstr("needs frames in their order"));
+      } else if (other == "chunks" && hidden == kSplicing) {
+        EXPECT_THAT(
+            FailureOf("nnet-train --use-gpu=no --batching=chunks ark:train.feats ark:train.ali proto x"),
+            HasSubstr("component 1 <Splice> would get wrong frames"));
       } else {
         EXPECT_EQ(Trained("--max-epochs=1 --batching=" + other) == model, other == batching)
             << hidden << other;
+        EXPECT_EQ(FileBytes("stderr").find("looks ahead only") != std::string::npos,
+                  other == "chunks" && hidden == kBlstm);
       }
     }
   }
@@ -409,11 +424,26 @@ TEST_F(TrainProgramTest, EachFaultNamesItsPlaceAndLeavesTheModelAlone) {
   }
   EXPECT_THAT(FailureOf("nnet-train --use-gpu=no ark:train.feats ark:train.ali init exp"),
               HasSubstr("exists already"));
+  EXPECT_THAT(FailureOf("nnet-train ark:train.feats ark:train.ali init ''"), HasSubstr("<exp-dir> is empty"));
   EXPECT_THAT(
       FailureOf("nnet-train-perutt --use-gpu=no --learn-rate=3e38 ark:feats ark:post init exp/final.nnet"),
       HasSubstr("diverged"));
   EXPECT_EQ(FileBytes("exp/final.nnet"), "old\n");
   EXPECT_THAT(FilesIn("exp"), ElementsAre("final.nnet"));
+}
+
+TEST_F(TrainProgramTest, VerboseLogsEachUtterance) {
+  PutFile("nnet", "<softmax> 2 2");
+  PutFile("feats", "a [ 1 2 ]\nb [ 1 2\n3 4\n5 6 ]\n");
+  PutFile("post", "a [ 0 1 ]\nb [ 0 1 ] [ 1 1 ]\n");
+  for (const auto& [command, line] :
+       {std::pair{"nnet-forward {} nnet ark:feats ark:scores", "feats, utterance b: 3 frames\n"},
+        {"nnet-train-perutt {} --use-gpu=no --cross-validate ark:feats ark:post nnet",
+         "feats, utterance b: 2 frames, cut from 3"}}) {
+    EXPECT_THAT(Succeeds(fmt::format(fmt::runtime(command), "--verbose=1")).log,
+                AllOf(HasSubstr("\nVLOG[1] ("), HasSubstr("utterance a: 1 frames\n"), HasSubstr(line)));
+    EXPECT_THAT(Succeeds(fmt::format(fmt::runtime(command), "--verbose=0")).log, Not(HasSubstr("VLOG")));
+  }
 }
 
 TEST_F(TrainProgramTest, WithOnlyACpuKaldisNamesWarnAndNnetTrainObeys) {
