@@ -76,9 +76,9 @@ class TypedForwarder final : public Forwarder {
 
  private:
   // Products reach their full rate with some hundreds of rows; a recurrence needs many utterances. The
-  // activations of a batch are kept to 128 MB on a CPU and 1 GB on a GPU.
+  // activations of a batch are kept to 128 MB on a CPU and 512 MB on a GPU.
   std::int64_t BatchFrames() const {
-    const std::int64_t floats = std::int64_t{1} << (device_.IsGpu() ? 28 : 25);
+    const std::int64_t floats = std::int64_t{1} << (device_.IsGpu() ? 27 : 25);
     const std::int64_t frames = std::int64_t{device_.IsGpu() ? 8192 : 512} * (recurrent_ ? 16 : 1);
     return std::min(floats / floats_per_frame_, frames);
   }
@@ -107,10 +107,8 @@ class TypedForwarder final : public Forwarder {
     const std::size_t size = static_cast<std::size_t>(frames) * cols;
     score_.out = {scores_.Array<float>(size), frames, cols, cols};
     device_.ApplyToRows(frames, cols, score_);
-    if (!device_.IsGpu()) return score_.out;
-    host_scores_.resize(std::max(size, host_scores_.size()));
-    device_.Download(host_scores_.data(), score_.out.data, size * sizeof(float));
-    return {host_scores_.data(), frames, cols, cols};
+    return {static_cast<const float*>(device_.Fetch(score_.out.data, size * sizeof(float))), frames, cols,
+            cols};
   }
 
   static constexpr int kMostStreams = 256;
@@ -124,7 +122,6 @@ class TypedForwarder final : public Forwarder {
   InputStage<T> input_;
   Network<T> network_;
   ScoreRow<T> score_;
-  std::vector<float> host_scores_;
   std::vector<HostMatrix> queue_;
   int queued_frames_ = 0;
 };

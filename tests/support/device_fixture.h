@@ -32,7 +32,8 @@ class DeviceTest : public testing::TestWithParam<Backend> {
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(__VA_ARGS__), testing::PrintToStringParamName())
 
 // The GPU runs twice: with its own kernels, and with those that any GPU has.
-#define INSTANTIATE_ON_EACH_DEVICE(Suite) INSTANTIATE_ON(Suite, Backend::kCpu, Backend::kGpu, Backend::kGpuPortable)
+#define INSTANTIATE_ON_EACH_DEVICE(Suite) \
+  INSTANTIATE_ON(Suite, Backend::kCpu, Backend::kGpu, Backend::kGpuPortable)
 
 // Also with several threads, and with each narrower instruction set.
 #define INSTANTIATE_ON_EACH_BACKEND(Suite)                                                             \

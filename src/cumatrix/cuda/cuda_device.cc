@@ -53,7 +53,8 @@ cudaDeviceProp SelectGpu() {
 int UsedCapability(const cudaDeviceProp& properties) {
   const char* setting = std::getenv("SENONE_GPU_KERNELS");
   const std::string_view kernels = setting == nullptr ? "" : setting;
-  if (!kernels.empty() && kernels != "portable") throw Error(fmt::format("SENONE_GPU_KERNELS is '{}'; it may be portable", kernels));
+  if (!kernels.empty() && kernels != "portable")
+    throw Error(fmt::format("SENONE_GPU_KERNELS is '{}'; it may be portable", kernels));
   const int capability = 10 * properties.major + properties.minor;
   return kernels.empty() ? capability : std::min(capability, kAmpere);
 }

@@ -39,7 +39,8 @@ auto MakeTileCopy(MatrixView<const Bf16> view) {
                                cute::make_stride(Int<1>{}, view.stride));
     }
   }();
-  return cute::make_tma_atom(cute::SM90_TMA_LOAD{}, whole, RingLayout<Extent, Order>{}(_, _, 0), cute::Shape<Int<Extent>, Int<kDepth>>{});
+  return cute::make_tma_atom(cute::SM90_TMA_LOAD{}, whole, RingLayout<Extent, Order>{}(_, _, 0),
+                             cute::Shape<Int<Extent>, Int<kDepth>>{});
 }
 
 // The ring's barriers, and one role's place in it.

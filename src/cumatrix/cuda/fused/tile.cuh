@@ -44,7 +44,8 @@ struct Work {
 
   // Tiles go along the shorter side first, so that the larger operand is read from far memory once.
   __device__ int2 Place(int tile) const {
-    return tiles_down < tiles_across ? int2{tile % tiles_down, tile / tiles_down} : int2{tile / tiles_across, tile % tiles_across};
+    return tiles_down < tiles_across ? int2{tile % tiles_down, tile / tiles_down}
+                                     : int2{tile / tiles_across, tile % tiles_across};
   }
 };
 

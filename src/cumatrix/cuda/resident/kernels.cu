@@ -52,7 +52,8 @@ void LaunchResident(const Queue& queue, const ResidentLayer<Cell>& layer) {
     const LaunchShape shape{.grid = dim3(plan.blocks, plan.groups, plan.directions_at_once),
                             .block = Pass::kThreads,
                             .shared_bytes = sizeof(typename Pass::Shared),
-                            .starts_early = false, .cooperative = true};
+                            .starts_early = false,
+                            .cooperative = true};
     for (int d = 0; d < layer.directions; d += plan.directions_at_once)
       Launch(queue, shape, ResidentKernel<Pass>, layer, d);
   }
