@@ -5,13 +5,20 @@ find_package(Threads REQUIRED)
 # Debian's package file for oneDNN demands OpenCL, which Senone does not use.
 find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
+find_library(SNDFILE_LIBRARY sndfile REQUIRED)
+find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
+find_path(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cc cumatrix/*.cc io/*.cc model/*.cc nnet/*.cc train/*.cc cli/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cc cumatrix/*.cc io/*.cc model/*.cc nnet/*.cc train/*.cc
+                                            speech/*.cc cli/*.cc)
 list(FILTER sources EXCLUDE REGEX "/cumatrix/cuda/")
 add_library(senone STATIC ${sources})
 target_include_directories(senone PUBLIC . PRIVATE ${DNNL_INCLUDE_DIR})
 target_link_libraries(senone PUBLIC spdlog::spdlog Threads::Threads
                              PRIVATE Boost::program_options OpenMP::OpenMP_CXX ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
+# Programs are linked --as-needed, so only the one that reads audio loads libsndfile.
+target_include_directories(senone PRIVATE ${SNDFILE_INCLUDE_DIR} ${KISSFFT_INCLUDE_DIR})
+target_link_libraries(senone PRIVATE ${SNDFILE_LIBRARY})
 set_property(SOURCE base/log.cc PROPERTY COMPILE_DEFINITIONS SENONE_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE cumatrix/open_gpu.cc PROPERTY COMPILE_DEFINITIONS SENONE_WITH_CUDA=$<BOOL:${SENONE_CUDA}>)
 

@@ -1,15 +1,17 @@
 #!/usr/bin/env bash
-# Installs what is missing for some of: build, test, lint, python. With nothing missing, it does nothing.
-# System packages come from apt; the rest goes under build/.
+# Installs what is missing for some of: build, recipes, test, lint, python.
+# With nothing missing, it does nothing. System packages come from apt; the rest goes under build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 declare -A packages=(
   [build]="g++ make cmake ninja-build libdnnl-dev libboost-program-options-dev libspdlog-dev"
+  [recipes]="espeak-ng sox git ca-certificates"
   [test]="libgtest-dev libgmock-dev"
   [lint]="clang-format-19 clang-tidy-19 shellcheck"
   [python]="python3-venv"
 )
+packages[build]+=" libsndfile1-dev libkissfft-dev"
 
 install_packages() {
   if ! command -v apt-get >/dev/null; then

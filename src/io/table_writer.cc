@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "io/table_reader.h"
-#include "io/value_writer.h"
 
 namespace senone {
 namespace {
@@ -36,22 +35,30 @@ TableWriter::TableWriter(std::string_view wspecifier) : specifier_(TableSpecifie
 }
 
 void TableWriter::Write(const std::string& key, MatrixView<const float> matrix) {
-  if (!archive_) return WriteToListedPlace(key, matrix);
+  WriteEntry(key, [&](ValueWriter writer) { writer.Matrix(matrix); });
+}
+
+void TableWriter::WriteAlignment(const std::string& key, std::span<const int> ids) {
+  WriteEntry(key, [&](ValueWriter writer) { writer.Alignment(ids); });
+}
+
+void TableWriter::WriteEntry(const std::string& key, const WriteValue& write) {
+  if (!archive_) return WriteToListedPlace(key, write);
   archive_->Write(key + " ");
   if (index_) index_->Write(fmt::format("{} {}:{}\n", key, archive_->Name(), archive_->BytesWritten()));
-  ValueWriter(*archive_, !specifier_.text).Matrix(matrix);
+  write(ValueWriter(*archive_, !specifier_.text));
   if (specifier_.flush || !archive_->IsRegularFile()) archive_->Flush();  // A decoder is waiting for it.
   if (specifier_.flush && index_) index_->Flush();
 }
 
-void TableWriter::WriteToListedPlace(const std::string& key, MatrixView<const float> matrix) {
+void TableWriter::WriteToListedPlace(const std::string& key, const WriteValue& write) {
   const auto place = places_.find(key);
   if (place == places_.end()) {
     if (specifier_.permissive) return;
     Fail("{} names no place for the utterance {}", specifier_.name, key);
   }
   Output output(place->second);
-  ValueWriter(output, !specifier_.text).Matrix(matrix);
+  write(ValueWriter(output, !specifier_.text));
   output.Commit();
 }
 

@@ -1,26 +1,33 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "cumatrix/matrix_view.h"
 #include "io/output.h"
 #include "io/table_specifier.h"
+#include "io/value_writer.h"
 
 namespace senone {
 
-// Writes matrices to `ark:A`, to `ark,scp:A,S`, or to the places that an existing `scp:S` names.
+// Writes values to `ark:A`, to `ark,scp:A,S`, or to the places that an existing `scp:S` names.
 class TableWriter {
  public:
   explicit TableWriter(std::string_view wspecifier);
 
   void Write(const std::string& key, MatrixView<const float> matrix);
+  void WriteAlignment(const std::string& key, std::span<const int> ids);
   void Commit();
 
  private:
-  void WriteToListedPlace(const std::string& key, MatrixView<const float> matrix);
+  using WriteValue = std::function<void(ValueWriter)>;
+
+  void WriteEntry(const std::string& key, const WriteValue& write);
+  void WriteToListedPlace(const std::string& key, const WriteValue& write);
 
   TableSpecifier specifier_;
   std::optional<Output> archive_;

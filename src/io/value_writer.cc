@@ -52,6 +52,12 @@ void ValueWriter::IntVector(std::span<const int> values) {
   if (!binary_) output_.Write("]\n");
 }
 
+void ValueWriter::Alignment(std::span<const int> ids) {
+  if (binary_) Int(static_cast<int>(ids.size()));
+  for (const int id : ids) Int(id);
+  LineBreak();
+}
+
 void ValueWriter::Vector(std::span<const float> values) {
   Token(binary_ ? "FV" : " [");
   if (binary_) Int(static_cast<int>(values.size()));

@@ -20,6 +20,7 @@ class ValueWriter {
   void IntVector(std::span<const int> values);
   void Vector(std::span<const float> values);
   void Matrix(MatrixView<const float> matrix);
+  void Alignment(std::span<const int> ids);  // An int vector as tables hold it.
 
   // The numbers alone, with no size or brackets.
   void Numbers(std::span<const int> values);

@@ -1,0 +1,39 @@
+#include "cli/command_line.h"
+#include "io/table_writer.h"
+#include "io/text_table.h"
+#include "speech/for_each_matrix.h"
+#include "speech/recogniser.h"
+
+int main(int argc, char** argv) {
+  using namespace senone;
+  const Usage usage{"senone-align", "<lexicon> <text> <log-likelihoods> <alignments-out>",
+                    "Finds the pdf id of each frame, given the words that were spoken.",
+                    "--flat-start lexicon.txt data/text ark:feats.ark ark:pdf.ark"};
+  return RunProgram(usage, argc, argv, [](CommandLine& command_line) {
+    bool flat_start = false;
+    std::string oov;
+    command_line.Add("flat-start", &flat_start,
+                     "Share the frames out equally; features will do for log-likelihoods");
+    command_line.Add("oov", &oov, "A word of the lexicon that stands in for those that it lacks");
+    const auto arguments = command_line.Parse(4, 4);
+
+    const Lexicon lexicon(arguments[0]);
+    const TextTable text(arguments[1]);
+    TableWriter writer(arguments[3]);
+    int done = 0;
+    const int total = ForEachMatrix(arguments[2], [&](const std::string& utterance,
+                                                      const HostMatrix& frames) {
+      const TextLine* line = text.Find(utterance);
+      if (!line) return Warn("{}: skipped, as it has no transcript", text.Where(utterance));
+      const auto words = WithContext(text.Name(), [&] { return lexicon.KnownWords(line->Fields(), oov); });
+      const auto pdfs = flat_start ? FlatStart(lexicon, words, frames.rows) : Align(lexicon, words, frames);
+      if (pdfs.empty())
+        return Warn("{}: skipped, as {} frames are too few for it", text.Where(utterance), frames.rows);
+      writer.WriteAlignment(utterance, pdfs);
+      ++done;
+    });
+    if (2 * done < total) Fail("only {} of {} utterances could be aligned with {}", done, total, text.Name());
+    writer.Commit();
+    Log("Aligned {} of {} utterances", done, total);
+  });
+}

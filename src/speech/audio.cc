@@ -1,0 +1,135 @@
+#include "speech/audio.h"
+
+#include <sndfile.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <vector>
+
+#include "base/host_matrix.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "io/input.h"
+#include "io/text_table.h"
+
+namespace senone {
+namespace {
+
+using Channels = std::vector<std::vector<float>>;
+
+// libsndfile cannot read most formats from a pipe, so it gets a copy in memory.
+class SeekableCopy {
+ public:
+  SeekableCopy() {
+    if (descriptor_ < 0) FailWithErrno("cannot make a file in memory");
+  }
+  SeekableCopy(const SeekableCopy&) = delete;
+  SeekableCopy& operator=(const SeekableCopy&) = delete;
+  ~SeekableCopy() { close(descriptor_); }
+
+  // Returns a descriptor at the start of the copy.
+  int Fill(Input& input) const {
+    for (off_t size = 0; input.PeekByte() != Input::kEnd;) {
+      const std::string_view bytes = input.Peek(1 << 14);
+      const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), size);
+      if (count < 0) FailWithErrno("cannot hold the audio in memory");
+      input.Skip(count);
+      size += count;
+    }
+    return descriptor_;
+  }
+
+ private:
+  int descriptor_ = memfd_create("audio", MFD_CLOEXEC);
+};
+
+Channels DecodeAudio(Input& input, int sample_rate) {
+  const SeekableCopy copy;
+  SF_INFO info{};
+  const std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file(
+      sf_open_fd(copy.Fill(input), SFM_READ, &info, SF_FALSE), sf_close);
+  if (!file) Fail("cannot read it as audio: {}", sf_strerror(nullptr));
+  if (info.samplerate != sample_rate)
+    Fail("the sample rate is {} Hz, but --sample-frequency is {}", info.samplerate, sample_rate);
+
+  // Block by block, as a header that was written to a pipe does not know the length.
+  constexpr sf_count_t kBlock = 4096;
+  Channels channels(info.channels);
+  std::vector<float> block(kBlock * info.channels);
+  while (const sf_count_t count = sf_readf_float(file.get(), block.data(), kBlock)) {
+    if (sf_error(file.get())) break;
+    for (sf_count_t i = 0; i < count * info.channels; ++i)
+      channels[i % info.channels].push_back(32768 * block[i]);
+  }
+  if (sf_error(file.get())) Fail("the audio is damaged: {}", sf_strerror(file.get()));
+  if (!std::ranges::all_of(channels, AllFinite)) Fail("the audio holds NaN or infinity");
+  return channels;
+}
+
+// Keeps the latest recording, which the next segment most likely shares.
+class Recordings {
+ public:
+  explicit Recordings(int sample_rate) : sample_rate_(sample_rate) {}
+
+  std::span<const float> Samples(const std::string& location, int channel) {
+    if (location.empty()) Fail("the line needs a file name or a command");
+    if (location != location_) {
+      Input input(location);
+      channels_ = WithContext(location, [&] { return DecodeAudio(input, sample_rate_); });
+      location_ = location;
+    }
+    if (channel < 0 && channels_.size() > 1)
+      Fail("{}: it has {} channels; choose one with --channel", location, channels_.size());
+    if (channel >= std::ssize(channels_))
+      Fail("{}: there is no channel {}; it has {}, counted from 0", location, channel, channels_.size());
+    return channels_[std::max(channel, 0)];
+  }
+
+ private:
+  int sample_rate_;
+  std::string location_;
+  Channels channels_;
+};
+
+// An end of -1 is the recording's.
+std::span<const float> CutSegment(std::span<const float> samples, double rate, double start, double end) {
+  constexpr double kOvershoot = 0.5;  // Seconds, as Kaldi allows.
+  const double duration = static_cast<double>(samples.size()) / rate;
+  if (end == -1) end = duration;
+  const bool fits = start >= 0 && start < std::min(end, duration) && end <= duration + kOvershoot;
+  if (!fits) Fail("there is no segment from {} to {} s in a recording of {} s", start, end, duration);
+  return samples.first(std::lround(std::min(end, duration) * rate)).subspan(std::lround(start * rate));
+}
+
+}  // namespace
+
+void ForEachUtterance(const std::string& wav_scp, const AudioOptions& options, const AudioVisitor& visit) {
+  const TextTable locations(wav_scp);
+  Recordings recordings(options.sample_rate);
+  if (options.segments.empty()) {
+    for (const TextLine& line : locations.Lines()) {
+      const auto read = [&] { return recordings.Samples(line.rest, options.channel); };
+      visit(line.key, WithContext(locations.Where(line.key), read));
+    }
+    return;
+  }
+  const TextTable segments(options.segments);
+  for (const TextLine& line : segments.Lines()) {
+    const auto read = [&] {
+      const auto fields = line.Fields();
+      if (fields.size() != 3 && fields.size() != 4)
+        Fail("expected a recording, a start and an end, found {}", Quoted(line.rest));
+      const TextLine* recording = locations.Find(fields[0]);
+      if (!recording) Fail("the recording {} is not in {}", fields[0], locations.Name());
+      const int channel = fields.size() == 4 ? Parse<int>(fields[3]) : options.channel;
+      return CutSegment(recordings.Samples(recording->rest, channel), options.sample_rate,
+                        Parse<double>(fields[1]), Parse<double>(fields[2]));
+    };
+    visit(line.key, WithContext(segments.Where(line.key), read));
+  }
+}
+
+}  // namespace senone
