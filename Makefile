@@ -3,13 +3,17 @@
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 
-.PHONY: build test lint format clean
+.PHONY: build demo test lint format clean
 
 # A first build leaves the tests out, so that it needs no GoogleTest.
 build:
 	@tools/setup.sh build
 	cmake -B build -G Ninja $(if $(wildcard build/CMakeCache.txt),,-DSENONE_TESTS=OFF) $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS) --target programs
+
+demo: build
+	@tools/setup.sh recipes
+	@egs/demo/run.sh
 
 test:
 	@tools/setup.sh build test
