@@ -7,7 +7,7 @@ export LC_ALL=C
 egs=$(dirname -- "$(realpath -- "${BASH_SOURCE[0]}")")
 bin=${SENONE_BIN:-$egs/../build/bin} # Called by path, as Kaldi has programs of the same names.
 
-stage=0 exp=exp models=(lstm) epochs=10 passes=4 sample_rate=16000 oov=
+stage=0 exp=exp models=(lstm) epochs=20 passes=6 sample_rate=16000 oov=
 lexicon=$egs/digits.lexicon
 test_sets=(test)
 declare -A data # The data directory of `train` and of each test set.

@@ -3,7 +3,7 @@
 # shellcheck source=egs/steps.sh
 source "$(dirname -- "$0")/../steps.sh"
 
-exp=exp/demo sample_rate=8000
+exp=exp/demo sample_rate=8000 models=(rnn) epochs=10
 parse_options "" "$@"
 ((${#arguments[@]} == 0)) || die "unexpected argument ${arguments[0]}; see --help"
 data=([train]=$exp/data/train [test]=$exp/data/test)
