@@ -63,7 +63,7 @@ struct MatrixView {
   }
 
   template <std::same_as<const T> U>
-  NNET_INLINE operator MatrixView<U>() const {  // NOLINT(google-explicit-constructor): as T* to const T*.
+  NNET_INLINE operator MatrixView<U>() const {
     return {data, rows, cols, stride};
   }
 };

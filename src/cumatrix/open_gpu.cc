@@ -26,7 +26,7 @@ std::unique_ptr<Device> OpenGpu() {
   if (!BuiltWithCuda() || !MachineHasGpu()) return nullptr;
   return WithContext("the GPU cannot be used (--use-gpu=no runs on the CPU)", [] {
     void* module = dlopen("libsenone-cuda.so", RTLD_NOW);
-    if (module == nullptr) throw Error(dlerror());  // NOLINT(concurrency-mt-unsafe): glibc's is per thread.
+    if (module == nullptr) throw Error(dlerror());
     return std::unique_ptr<Device>(reinterpret_cast<Device* (*)()>(dlsym(module, "SenoneOpenCudaDevice"))());
   });
 }

@@ -21,7 +21,7 @@ struct Bf16 {
   Bf16() = default;
 
   // Rounds to the nearest, ties to even. Every NaN becomes 0x7fff.
-  NNET_INLINE Bf16(float value) {  // NOLINT(google-explicit-constructor): it stands in for a float.
+  NNET_INLINE Bf16(float value) {
 #ifdef __CUDA_ARCH__
     bits = __bfloat16_as_ushort(__float2bfloat16_rn(value));
 #else
@@ -30,7 +30,7 @@ struct Bf16 {
 #endif
   }
 
-  NNET_INLINE operator float() const {  // NOLINT(google-explicit-constructor)
+  NNET_INLINE operator float() const {
 #ifdef __CUDA_ARCH__
     return __uint_as_float(static_cast<std::uint32_t>(bits) << 16);
 #else

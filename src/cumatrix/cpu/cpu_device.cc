@@ -51,7 +51,7 @@ class CpuDevice final : public Device {
     if (memory == nullptr) Fail("out of memory: another {} MB were needed", bytes >> 20);
     return std::memset(memory, 0, bytes);
   }
-  void Free(void* memory) noexcept override { std::free(memory); }  // NOLINT(cppcoreguidelines-no-malloc)
+  void Free(void* memory) noexcept override { std::free(memory); }
   void Upload(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
   const void* Fetch(const void* from, std::size_t /*bytes*/) override { return from; }
   MatrixView<float> Scratch(int rows, int cols) override { return scratch_.Resize(rows, cols); }

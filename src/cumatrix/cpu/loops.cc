@@ -24,7 +24,7 @@ struct Lanes {
     float result = Neutral(reducer);
     for (int first = 0; first < n; first += kBlock) {
       const int end = std::min(n - first, kBlock) + first;
-      std::array<float, kLanes> lanes;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+      std::array<float, kLanes> lanes;
       lanes.fill(Neutral(reducer));
       const auto fold = [&](int at, int count) {
         ForEach(count, [&](int lane) { lanes[lane] = Combine(reducer, lanes[lane], term(at + lane)); });
@@ -69,7 +69,7 @@ void RunColumns(InstructionSet set, const Op& shared) {
     const Op op = Prepared(shared);
     for (int task = begin; task < end; ++task) {
       const int part = task / tiles, first = task % tiles * kTile, width = std::min(kTile, cols - first);
-      std::array<float, kTile> results;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+      std::array<float, kTile> results;
       results.fill(Neutral(op.reducer));
       for (int r = part * op.rows_per_part; r < rows && r < (part + 1) * op.rows_per_part; ++r) {
         Lanes().ForEach(width,

@@ -23,7 +23,7 @@ InstructionSet BestInstructionSet() {
 }  // namespace
 
 InstructionSet ChosenInstructionSet() {
-  const char* setting = std::getenv("SENONE_CPU_ISA");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
+  const char* setting = std::getenv("SENONE_CPU_ISA");
   const std::string_view limit = setting == nullptr ? "" : setting;
   if (limit.empty()) return BestInstructionSet();
   if (limit != "portable" && limit != "avx2")

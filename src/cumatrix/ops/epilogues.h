@@ -153,7 +153,7 @@ struct SgdStep {
 
   template <int N>
   NNET_INLINE void Finish(int r, int c, const Pack<float, N>& gradient, const Fetched<N>& old) const {
-    Pack<float, N> w, v;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    Pack<float, N> w, v;
     for (int i = 0; i < N; ++i) {
       v[i] = Clip(momentum * old.v[i] + gradient[i], clip);
       w[i] = old.w[i] * decay;
