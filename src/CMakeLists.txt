@@ -1,17 +1,20 @@
 find_package(Boost REQUIRED COMPONENTS program_options)
+find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 # Debian's package file for oneDNN demands OpenCL, which Senone does not use.
 find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cc cumatrix/*.cc io/*.cc model/*.cc nnet/*.cc train/*.cc cli/*.cc)
 list(FILTER sources EXCLUDE REGEX "/cumatrix/cuda/")
 add_library(senone STATIC ${sources})
-target_include_directories(senone PUBLIC . PRIVATE ${DNNL_INCLUDE_DIR})
+target_include_directories(senone PUBLIC . PRIVATE ${DNNL_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(senone PUBLIC spdlog::spdlog Threads::Threads
-                             PRIVATE Boost::program_options OpenMP::OpenMP_CXX ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
+                             PRIVATE Boost::program_options nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
+                                     ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
 set_property(SOURCE base/log.cc PROPERTY COMPILE_DEFINITIONS SENONE_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE cumatrix/open_gpu.cc PROPERTY COMPILE_DEFINITIONS SENONE_WITH_CUDA=$<BOOL:${SENONE_CUDA}>)
 

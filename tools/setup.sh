@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 declare -A packages=(
-  [build]="g++ make cmake ninja-build libdnnl-dev libboost-program-options-dev libspdlog-dev"
+  [build]="g++ make cmake ninja-build libdnnl-dev libboost-program-options-dev libspdlog-dev libxxhash-dev nlohmann-json3-dev"
   [test]="libgtest-dev libgmock-dev"
   [lint]="clang-format-19 clang-tidy-19 shellcheck"
   [python]="python3-venv"

@@ -64,7 +64,9 @@ void AtomicFile::Delist::operator()(std::atomic<const std::string*>* slot) const
 
 AtomicFile::AtomicFile(const std::filesystem::path& path)
     : path_(FollowLinks(path)),
-      temporary_(path_.parent_path() / fmt::format(".senone-{:08x}.partial", std::random_device()())),
+      temporary_(path_.parent_path() / fmt::format(".senone-{}-{:08x}.partial",
+                                                   path_.filename().string().substr(0, 100),
+                                                   std::random_device()())),
       listing_(Enlist(temporary_)) {
   struct stat old{};
   const bool replaces = stat(path_.c_str(), &old) == 0;

@@ -1,15 +1,29 @@
+#include "base/log.h"
 #include "cli/forward_tables.h"
 #include "cli/model_arguments.h"
+#include "io/value_reader.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
+#include "train/run/run_directory.h"
+
+namespace {
+
+// A directory of Kaldi's has none.
+senone::HostMatrix ReadMoments(const std::string& name) {
+  senone::HostMatrix moments;
+  if (std::filesystem::exists(name))
+    senone::ReadWholeInput(name, [&](senone::ValueReader& reader) { reader.Matrix(moments); });
+  return moments;
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   using namespace senone;
-  const Usage usage{
-      "nnet-forward", "<model> <features> <scores-out>",
-      "Runs each utterance through a model, for a decoder to read.",
-      "--no-softmax=true --class-frame-counts=exp/ali_train_pdf.counts \\\n"
-      "           --feature-transform=exp/final.feature_transform exp/final.nnet scp:feats.scp ark:-"};
+  const Usage usage{"nnet-forward", "<model-or-exp-dir> <features> <scores-out>",
+                    "Runs each utterance through a model, for a decoder to read.\n"
+                    "A directory of nnet-train's gives the model, its feature transform and its priors.",
+                    "--log-likelihoods exp/lstm scp:feats.scp ark:-"};
   return RunProgram(usage, argc, argv, [](CommandLine& command_line) {
     ForwardOptions options;
     // Recipes start one job for each core.
@@ -23,12 +37,29 @@ int main(int argc, char** argv) {
     command_line.Add("prior-scale", &options.prior_scale, "Multiplies the log-priors");
     command_line.Add("prior-floor", &options.prior_floor, "Classes with a smaller prior are ruled out",
                      {0, 1});
+    bool log_likelihoods = false;
+    command_line.Add("log-likelihoods", &log_likelihoods,
+                     "Write log-posteriors less log-priors, as a decoder wants them");
     device.Register(command_line);
     const auto arguments = command_line.Parse(3, 3);
 
-    Model network = ReadModel(arguments[0], Components());
-    Model model = ReadFeatureTransform(transform_name, network, arguments[0]);
+    std::string model_name = arguments[0];
+    if (std::error_code not_a_path; std::filesystem::is_directory(arguments[0], not_a_path)) {
+      model_name = FileIn(arguments[0], kFinalModel);
+      if (transform_name.empty()) {
+        transform_name = FileIn(arguments[0], kFinalTransform);
+        options.training_moments = ReadMoments(FileIn(arguments[0], kFeatureMoments));
+      }
+      if (log_likelihoods && options.class_frame_counts.empty())
+        options.class_frame_counts = FileIn(arguments[0], kClassCounts);
+    }
+    if (log_likelihoods && options.class_frame_counts.empty())
+      Fail("--log-likelihoods needs a run's directory, or --class-frame-counts");
+    options.apply_log = options.apply_log || (log_likelihoods && !options.no_softmax);
+
+    Model network = ReadModel(model_name, Components());
+    Model model = ReadFeatureTransform(transform_name, network, model_name);
     for (Layer& layer : network.layers) model.Append(std::move(layer));
-    ForwardTables(NonEmpty(std::move(model), arguments[0]), options, device, arguments[1], arguments[2]);
+    ForwardTables(NonEmpty(std::move(model), model_name), options, device, arguments[1], arguments[2]);
   });
 }

@@ -1,93 +1,70 @@
-#include <optional>
+#include <algorithm>
+#include <utility>
 
 #include "base/log.h"
 #include "cli/device_options.h"
 #include "cli/model_arguments.h"
-#include "cli/training_options.h"
+#include "cli/run_options.h"
 #include "model/model_file.h"
-#include "nnet/network.h"
 #include "nnet/registry.h"
-#include "train/training_run.h"
 
 namespace senone {
 namespace {
 
-Batching BatchingFor(const Model& model) {
-  const Context context = ContextOf(model.layers);
-  if (context == Context::kFrame) return Batching::kFrames;
-  return context == Context::kPast ? Batching::kChunks : Batching::kUtterances;
+// The standard network for the data, and its transform unless one was given.
+Model FittedModel(const RunOptions& options, const TrainingData& data, Model& transform) {
+  const std::vector<float>& counts = data.ClassCounts();
+  if (counts.empty()) Fail("no frame of {} has a target", options.data.tables.targets);
+  const auto unseen = std::ranges::count(counts, 0.5F);
+  if (options.num_outputs == 0 && options.trainer.objective == Objective::kXent &&
+      2 * unseen > std::ssize(counts)) {
+    Warn("the highest label is {}, but {} of those below it never occur", counts.size() - 1, unseen);
+  }
+  if (transform.layers.empty()) transform = StandardTransform(options.sizes.kind, data.Moments());
+  return StandardModel(options.sizes, transform.OutputDim(), data.Shape().num_outputs,
+                       options.trainer.objective, options.run.seed);
 }
 
 void Train(CommandLine& command_line) {
-  TrainingRunOptions run;
-  run.data.target_format = TargetFormat::kAlignment;
-  run.batching = {.randomizer_size = 1 << 18, .num_streams = 10, .max_batch_frames = 15000};
-  TrainerOptions trainer;
+  RunOptions options;
   DeviceOptions device{.yes_needs_gpu = true};
-  std::string transform_name;
-  std::optional<Batching> batching;
-  std::optional<float> learn_rate, momentum;
-  command_line.Add("cv-features", &run.cv_features,
-                   "Features to cross-validate on (default: a tenth of the utterances)");
-  command_line.Add("cv-targets", &run.cv_targets, "Their targets (default: <targets>)");
-  command_line.AddChoice<TargetFormat>("target-format", &run.data.target_format,
-                                       {{"ali", TargetFormat::kAlignment},
-                                        {"post", TargetFormat::kPosterior},
-                                        {"matrix", TargetFormat::kMatrix}},
-                                       "A pdf id for each frame, sparse posteriors, or dense rows");
-  command_line.Add("learn-rate", &learn_rate,
-                   "For gradients that are sums over the batch (default: 0.008 on frames, else 0.0001)",
-                   kNotNegative);
-  command_line.Add("momentum", &momentum, "Momentum (default: 0 on frames, else 0.9)", kMomentumBounds);
-  command_line.Add("max-epochs", &run.schedule.max_epochs, "Stop after so many epochs at the latest",
-                   kNotNegative);
-  command_line.Add("start-halving-impr", &run.schedule.start_halving_gain,
-                   "Start halving the rate below this relative gain", {0, 1});
-  command_line.Add("end-halving-impr", &run.schedule.end_halving_gain, "Then stop below this relative gain",
-                   {0, 1});
-  command_line.Add("halving-factor", &run.schedule.halving_factor, "What halving multiplies the rate by",
-                   {0, 1});
-  command_line.Add("seed", &run.seed, "Seed for a prototype's parameters, shuffling and dropout");
-  command_line.AddChoice<Batching>(
-      "batching", &batching,
-      {{"frames", Batching::kFrames}, {"chunks", Batching::kChunks}, {"utterances", Batching::kUtterances}},
-      "What an update takes (default: utterances if the network splices or looks ahead, chunks if it is "
-      "recurrent, else frames)");
-  RegisterFrameOptions(command_line, run.batching);
-  RegisterStreamCount(command_line, run.batching);
-  RegisterChunkSteps(command_line, run.batching);
-  RegisterBatchFrames(command_line, run.batching);
-  RegisterTrainingOptions(command_line, transform_name, run.data, trainer);
+  options.Register(command_line);
   device.Register(command_line);
-
   const auto arguments = command_line.Parse(4, 4);
-  if (run.cv_features.empty() && !run.cv_targets.empty()) Fail("--cv-targets needs --cv-features");
+  const std::string& model_name = arguments[2];
   if (arguments[3].empty()) Fail("<exp-dir> is empty; write . for the current directory");
-  run.data.features = arguments[0];
-  run.data.targets = arguments[1];
-  run.directory = arguments[3];
-  Model model = NonEmpty(ReadOrInitializeModel(arguments[2], Components(), run.seed), arguments[2]);
-  Model transform = ReadFeatureTransform(transform_name, model, arguments[2]);
-  run.batching.batching = batching.value_or(BatchingFor(model));
-  const bool on_frames = run.batching.batching == Batching::kFrames;
-  run.learn_rate = learn_rate.value_or(on_frames ? 0.008F : 0.0001F);
-  trainer.sgd.momentum = momentum.value_or(on_frames ? 0 : 0.9F);
+  options.Check(model_name);
+  options.data.tables.features = arguments[0];
+  options.data.tables.targets = arguments[1];
+  options.run.command = command_line.Text();
+
+  Model model;
+  if (!options.architecture)
+    model = NonEmpty(ReadOrInitializeModel(model_name, Components(), options.run.seed), model_name);
+  Model transform = ReadFeatureTransform(options.transform_name, model, model_name);
+  DataShape shape{0, options.num_outputs, options.trainer.objective};
+  if (!model.layers.empty()) shape = {model.InputDim(), model.OutputDim(), shape.objective};
+  if (!transform.layers.empty()) shape.feature_dim = transform.InputDim();
 
   const Compute compute = device.Open();
-  trainer.precision = compute.precision;
-  Job job(*compute.device, std::move(transform), std::move(model), trainer);
-  RunTraining(job, run);
+  options.trainer.precision = compute.precision;
+  options.data.memory_limit = options.MemoryLimit(*compute.device);
+  const RunDirectory directory(arguments[3]);
+  TrainingData data(options.data, shape, directory.Path());
+  if (options.architecture) model = FittedModel(options, data, transform);
+  options.FitTo(model);
+  Job job(*compute.device, std::move(transform), std::move(model), options.trainer);
+  RunTraining(job, data, directory, options.run);
 }
 
 }  // namespace
 }  // namespace senone
 
 int main(int argc, char** argv) {
-  const senone::Usage usage{
-      "nnet-train", "<features> <targets> <model-or-prototype> <exp-dir>",
-      "Trains a network epoch after epoch, halving the learning rate as the cross-validation loss levels "
-      "off.\n"
-      "It leaves final.nnet, final.feature_transform and ali_train_pdf.counts in <exp-dir>.",
-      "--feature-transform=splice.nnet scp:feats.scp ark:pdf.ark nnet.proto exp/dnn"};
+  const senone::Usage usage{"nnet-train", "<features> <targets> <model-or-prototype> <exp-dir>",
+                            "Trains a network epoch after epoch, and leaves the model, its feature "
+                            "transform, its priors and a report\n"
+                            "in <exp-dir>. If it is stopped, the same command resumes.",
+                            "--arch=lstm scp:feats.scp ark:pdf.ark - exp/lstm"};
   return senone::RunProgram(usage, argc, argv, senone::Train);
 }

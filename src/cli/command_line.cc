@@ -160,6 +160,12 @@ std::string CommandLine::Help() const {
                      usage_.description, usage_.arguments, usage_.example, text);
 }
 
+std::string CommandLine::Text() const {
+  std::string text = usage_.program;
+  for (const std::string& word : words_) text += fmt::format(" {}", ShellQuoted(word));
+  return text;
+}
+
 void CommandLine::FailWithUsage() const {
   fmt::print(stderr, "{}", Help());
   throw Exit{1};
@@ -194,11 +200,7 @@ std::vector<std::string> CommandLine::Parse(std::size_t fewest, std::size_t most
   if (help) PrintAndExit(Help());
   if (version) PrintAndExit(fmt::format("{} (Senone) {}\n", usage_.program, Version()));
   ConfigureLog(usage_.program, verbosity);
-  if (print_args) {
-    std::string echo = usage_.program;
-    for (const std::string& each : words_) echo += fmt::format(" {}", ShellQuoted(each));
-    fmt::print(stderr, "{} \n", echo);
-  }
+  if (print_args) fmt::print(stderr, "{} \n", Text());
   for (const std::string& argument : arguments) {
     if (!options_ended && argument.starts_with("--"))
       Fail("the option {} must stand before the arguments", argument);

@@ -63,6 +63,9 @@ class CommandLine {
   // --print-args, and exits with the usage unless there are between `fewest` and `most` arguments.
   std::vector<std::string> Parse(std::size_t fewest, std::size_t most);
 
+  // As it could be pasted into a shell.
+  std::string Text() const;
+
   [[noreturn]] void FailWithUsage() const;
 
  private:

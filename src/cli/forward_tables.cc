@@ -2,8 +2,10 @@
 
 #include <chrono>
 #include <deque>
+#include <utility>
 
 #include "base/log.h"
+#include "io/feature_moments.h"
 #include "io/features.h"
 #include "io/table_reader.h"
 #include "io/table_writer.h"
@@ -30,12 +32,43 @@ ScoreOptions ScoreOptionsFor(const Model& model, const ForwardOptions& options) 
   return score;
 }
 
+// Warns once if the features are unlike the training data's, as soon as there are enough of them to tell.
+class FeatureWatch {
+ public:
+  explicit FeatureWatch(const HostMatrix& trained) : trained_(trained), done_(trained.rows == 0) {}
+
+  void Add(const HostMatrix& features, const std::string& source) {
+    constexpr int kPlenty = 3000;
+    if (!done_) seen_.Add(features);
+    if (seen_.Frames() >= kPlenty) Finish(source);
+  }
+
+  void Finish(const std::string& source) {
+    constexpr int kFewest = 50;
+    if (std::exchange(done_, true) || seen_.Frames() < kFewest) return;
+    if (const auto mismatch = DescribeMismatch(seen_.Summary(), trained_)) {
+      Warn(
+          "the features in {} are far from those that the model was trained on: {}. Were both normalised "
+          "(CMVN) alike?",
+          source, *mismatch);
+    }
+  }
+
+ private:
+  const HostMatrix& trained_;
+  FeatureMoments seen_;
+  bool done_;
+};
+
 }  // namespace
 
 void ForwardTables(Model model, const ForwardOptions& options, const DeviceOptions& device,
                    const std::string& features, const std::string& scores) {
   const ScoreOptions score = ScoreOptionsFor(model, options);
   const int input_dim = model.InputDim();
+  const HostMatrix& moments = options.training_moments;
+  if (moments.rows != 0 && (moments.rows != 2 || moments.cols != input_dim))
+    Fail("the run's feature_moments do not fit its model, which takes {} features", input_dim);
   if (options.no_softmax && EndsInSoftmax(model.layers)) {
     model.layers.pop_back();
   } else if (options.no_softmax) {
@@ -62,11 +95,14 @@ void ForwardTables(Model model, const ForwardOptions& options, const DeviceOptio
     ++utterances;
     frames += outputs.rows;
   };
+  FeatureWatch watch(options.training_moments);
   for (HostMatrix utterance; reader.NextMatrix(utterance); utterance = {}) {
     WithContext(reader.Where(reader.Key()), [&] { CheckFeatures(utterance, input_dim); });
+    watch.Add(utterance, reader.Name());
     waiting.push_back(reader.Key());
     forwarder->Add(std::move(utterance), write);
   }
+  watch.Finish(reader.Name());
   forwarder->Flush(write);
   reader.Finish();
   if (utterances == 0) Fail("{} holds no utterances", reader.Name());

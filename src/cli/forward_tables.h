@@ -14,6 +14,7 @@ struct ForwardOptions {
   std::string class_frame_counts;
   float prior_scale = 1;
   float prior_floor = 1e-10F;
+  HostMatrix training_moments;  // Of the features that the model was trained on, if they are known.
 };
 
 // `model` includes its feature transform.

@@ -24,7 +24,7 @@ int RunKaldiTrainer(const std::string& program, const std::string& description, 
     configure(command_line, epoch);
     command_line.Add("learn-rate", &epoch.pass.learn_rate, "For gradients that are sums over the batch",
                      kNotNegative);
-    command_line.Add("momentum", &trainer.sgd.momentum, "Momentum", kMomentumBounds);
+    command_line.Add("momentum", &trainer.optimizer.momentum, "Momentum", kMomentumBounds);
     command_line.Add("cross-validate", &cross_validate, "Only report the loss");
     command_line.Add("randomize", &randomize, "Shuffle frames, or batches of utterances");
     command_line.Add("randomizer-seed", &epoch.pass.seed, "Seed for shuffling and dropout");

@@ -8,8 +8,10 @@ void RegisterTrainingOptions(CommandLine& command_line, std::string& feature_tra
                    "A model that is applied to each utterance first, and not trained");
   command_line.AddChoice<Objective>("objective-function", &trainer.objective,
                                     {{"xent", Objective::kXent}, {"mse", Objective::kMse}}, "The loss");
-  command_line.Add("l1-penalty", &trainer.sgd.l1_penalty, "L1 penalty on weights, per frame", kNotNegative);
-  command_line.Add("l2-penalty", &trainer.sgd.l2_penalty, "L2 penalty on weights, per frame", kNotNegative);
+  command_line.Add("l1-penalty", &trainer.optimizer.l1_penalty, "L1 penalty on weights, per frame",
+                   kNotNegative);
+  command_line.Add("l2-penalty", &trainer.optimizer.l2_penalty, "L2 penalty on weights, per frame",
+                   kNotNegative);
   command_line.Add("frame-weights", &data.frame_weights, "A table of vectors, with a weight for each frame");
   command_line.Add("utt-weights", &data.utterance_weights,
                    "A table of numbers, with a weight for each utterance");

@@ -32,11 +32,15 @@ struct FrameRef {
 };
 
 struct StepValues {
+  static constexpr float kOwnRate = -1;
+
   const FrameRef* rows = nullptr;
   float learn_rate = 0;
   int num_frames = 0;  // The rows that are not padding.
   int last_step = 0;   // The last time step, before the shape was rounded up.
   std::uint32_t random_key = 0;
+  float dropout_rate = kOwnRate;  // Or one for every Dropout, from a schedule.
+  float update_number = 1;        // Since training began, from 1.
 };
 
 // Row t * streams + s holds time step t of stream s. A stream may hold several utterances, with at least one

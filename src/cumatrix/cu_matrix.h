@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <ranges>
 #include <span>
 #include <utility>
 #include <vector>
@@ -49,8 +50,8 @@ class DeviceMemory {
     return {Array<T>(static_cast<std::size_t>(rows) * Stride<T>(cols)), rows, cols, Stride<T>(cols)};
   }
 
-  template <class T>
-  T* Upload(const std::vector<T>& values) {
+  template <class Range, class T = std::ranges::range_value_t<Range>>
+  T* Upload(const Range& values) {
     T* array = Array<T>(values.size());
     const std::span<const std::byte> bytes = std::as_bytes(std::span(values));
     if (!bytes.empty()) device_->Upload(data_, bytes.data(), bytes.size());

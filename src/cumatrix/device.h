@@ -35,6 +35,7 @@ class Device {
   virtual Precision FastestPrecision() const = 0;  // Of those that train as well as fp32.
   virtual void AllowTf32(bool /*allowed*/) {}
 
+  virtual std::size_t MemoryBytes() const = 0;    // How much could be allocated, at most.
   virtual void* Allocate(std::size_t bytes) = 0;  // Zeroed.
   virtual void Free(void* memory) noexcept = 0;
   virtual void Upload(void* to, const void* from, std::size_t bytes) = 0;  // `from` may be reused at once.

@@ -15,4 +15,6 @@ std::unique_ptr<Device> OpenGpu();
 
 bool BuiltWithCuda();
 
+std::size_t HostMemoryBytes();
+
 }  // namespace senone

@@ -6,6 +6,7 @@
 #include "cumatrix/ops/cells.h"
 #include "cumatrix/ops/element_ops.h"
 #include "cumatrix/ops/loss_ops.h"
+#include "cumatrix/ops/optimizer_ops.h"
 #include "cumatrix/ops/row_ops.h"
 #include "cumatrix/ops/sequence_ops.h"
 
@@ -37,10 +38,11 @@ using ElementOp =
     AtEachPrecision<MapToFloat, MapToBf16, MapThroughSlope, Fill, ScaleBySign, Drop, GatherFrames,
                     SpliceFrames, UnspliceFrames, ResumeState, LstmForward, LstmBackward, SimpleForward,
                     SimpleBackward>::With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn,
-                                          GatherRows, AdvanceStep>;
+                                          GatherRows, AdvanceStep, ApplyGradient<SgdStep>,
+                                          ApplyGradient<AdamStep>>;
 
-using RowOp = AtEachPrecision<SoftmaxRow, DiffSoftmaxRow, ScoreRow, SoftmaxCrossEntropy,
-                              SquaredError>::With<ReduceRow, LimitRowNorm>;
+using RowOp = AtEachPrecision<SoftmaxRow, DiffSoftmaxRow, LayerNormRow, DiffLayerNormRow, ScoreRow,
+                              SoftmaxCrossEntropy, SquaredError>::With<ReduceRow, LimitRowNorm>;
 
 template <class... Sources>
 using ToEachEpilogue =

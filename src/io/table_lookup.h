@@ -33,6 +33,11 @@ class TableLookup {
     return table_.Specifier().script ? FindInScript(key) : FindInArchive(key);
   }
 
+  // Frees the value of a key that will not be asked for again.
+  void Forget(const std::string& key) {
+    if (const auto found = values_.find(key); found != values_.end()) found->second = Value{};
+  }
+
   // Reads the rest of an archive, so that damage, a repeated key or a failed command is not missed.
   void Finish() {
     while (table_.Specifier().archive && ReadNext()) values_.at(last_read_) = {};

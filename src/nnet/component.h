@@ -17,6 +17,7 @@ struct Pass {
   BatchShape shape;
   const StepValues* step;  // On the device.
   bool training;
+  bool schedules_dropout = false;  // Then a Dropout whose own rate is 0 may have work to do.
 };
 
 template <class T>
@@ -60,18 +61,17 @@ struct Blueprint {
   int index;  // Of the layer in its model.
   Fusion fusion;
   std::deque<Parameter>& parameters;
+  NamedState& carried;  // A component lists here what it carries from one batch to the next.
 
   // The layer's tensor of that name, as an operand of products.
-  const Parameter& Weights(std::string name, UpdateRule rule) const {
-    return Add(std::move(name), rule, std::is_same_v<T, Bf16>);
+  const Parameter& Weights(const std::string& name, UpdateRule rule) const {
+    return Add(name, rule, std::is_same_v<T, Bf16>);
   }
-  const Parameter& Vector(std::string name, UpdateRule rule) const {
-    return Add(std::move(name), rule, false);
-  }
+  const Parameter& Vector(const std::string& name, UpdateRule rule) const { return Add(name, rule, false); }
 
  private:
-  const Parameter& Add(std::string name, UpdateRule rule, bool narrow) const {
-    parameters.emplace_back(device, index, std::move(name), rule, narrow).Load(layer);
+  const Parameter& Add(const std::string& name, UpdateRule rule, bool narrow) const {
+    parameters.emplace_back(device, index, name, rule, narrow).Load(layer.tensors.at(name));
     return parameters.back();
   }
 };

@@ -29,6 +29,16 @@ class Forwarder {
   // Queues an utterance that is `input_dim` wide or empty, and flushes once the queue makes a good batch.
   virtual void Add(HostMatrix utterance, const Receiver& receive) = 0;
   virtual void Flush(const Receiver& receive) = 0;
+
+  // Adds utterances that lie one after another, and flushes.
+  void RunJoined(const HostMatrix& frames, std::span<const int> lengths, const Receiver& receive) {
+    int first = 0;
+    for (const int length : lengths) {
+      Add(frames.Block(first, length, 0, frames.cols), receive);
+      first += length;
+    }
+    Flush(receive);
+  }
 };
 
 }  // namespace senone

@@ -38,7 +38,7 @@ Network<T>::Network(Device& device, std::span<const Layer> layers)
   const std::vector<Fusion> plan = PlanFusion(layers);
   for (int i = 0; i < std::ssize(layers); ++i) {
     const auto make = std::get<ComponentFactory<T>>(TypeOf(layers[i]).factories);
-    components_.push_back(make({device, layers[i], i, plan[i], parameters_}));
+    components_.push_back(make({device, layers[i], i, plan[i], parameters_, carried_}));
   }
   for (const Parameter& parameter : parameters_) {
     if (parameter.IsTrained()) lowest_trained_ = std::min(lowest_trained_, parameter.LayerIndex());
@@ -46,13 +46,9 @@ Network<T>::Network(Device& device, std::span<const Layer> layers)
 }
 
 template <class T>
-void Network<T>::Load(std::span<const Layer> layers) {
-  for (Parameter& parameter : parameters_) parameter.Load(layers[parameter.LayerIndex()]);
-}
-
-template <class T>
 void Network<T>::Save(std::span<Layer> layers) const {
-  for (const Parameter& parameter : parameters_) parameter.Save(layers[parameter.LayerIndex()]);
+  for (const Parameter& parameter : parameters_)
+    layers[parameter.LayerIndex()].tensors[parameter.Name()] = parameter.ToHost();
 }
 
 template <class T>

@@ -20,10 +20,10 @@ class Network {
 
   Network(Device& device, std::span<const Layer> layers);
 
-  const std::deque<Parameter>& Parameters() const { return parameters_; }
+  std::deque<Parameter>& Parameters() { return parameters_; }
+  const NamedState& Carried() const { return carried_; }
 
-  // Both take the layers that the network was built from, or ones of the same shapes.
-  void Load(std::span<const Layer> layers);
+  // Takes the layers that the network was built from, or ones of the same shapes.
   void Save(std::span<Layer> layers) const;
 
   View Propagate(const Pass& pass, View x);
@@ -33,6 +33,7 @@ class Network {
 
  private:
   std::deque<Parameter> parameters_;
+  NamedState carried_;
   std::vector<std::unique_ptr<Component<T>>> components_;
   std::vector<View> activations_;  // The input, then each component's output.
   int lowest_trained_;

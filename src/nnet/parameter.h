@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -48,11 +49,11 @@ class Parameter {
     }
   }
 
-  void Load(const Layer& layer) {
-    master_.CopyFromHost(layer.tensors.at(name_));
+  void Load(const HostMatrix& values) {
+    master_.CopyFromHost(values);
     if (with_narrow_copy_) Copy(device_, Master(), narrow_.Resize(Master().rows, Master().cols));
   }
-  void Save(Layer& layer) const { layer.tensors[name_] = master_.ToHost(); }
+  HostMatrix ToHost() const { return master_.ToHost(); }
 
  private:
   Device& device_;
@@ -63,6 +64,13 @@ class Parameter {
   CuMatrix<float> master_;
   CuMatrix<Bf16> narrow_;
 };
+
+// Matrices that training changes, other than parameters, by names that are the same in every run.
+using NamedState = std::map<std::string, CuMatrix<float>*>;
+
+inline std::string StateName(int layer, std::string_view name) {
+  return std::to_string(layer + 1).append(".").append(name);
+}
 
 using AnyTerms = std::variant<Terms<float>, Terms<Bf16>, Terms<Bf16, float>>;
 

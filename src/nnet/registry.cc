@@ -7,13 +7,13 @@
 namespace senone {
 
 // Each file under components/ defines one of these.
-std::vector<ComponentType> ActivationTypes(), AffineTypes(), CuRecurrentTypes(), DropoutTypes(), LstmTypes(),
-    ParametricReluTypes(), ShiftAndScaleTypes(), SoftmaxTypes(), SpliceTypes();
+std::vector<ComponentType> ActivationTypes(), AffineTypes(), CuRecurrentTypes(), DropoutTypes(),
+    LayerNormTypes(), LstmTypes(), ParametricReluTypes(), ShiftAndScaleTypes(), SoftmaxTypes(), SpliceTypes();
 
 const Catalog& Components() {
   static const std::vector<std::vector<ComponentType>> kFamilies = {
-      ActivationTypes(),     AffineTypes(),        CuRecurrentTypes(), DropoutTypes(), LstmTypes(),
-      ParametricReluTypes(), ShiftAndScaleTypes(), SoftmaxTypes(),     SpliceTypes()};
+      ActivationTypes(), AffineTypes(),         CuRecurrentTypes(),   DropoutTypes(), LayerNormTypes(),
+      LstmTypes(),       ParametricReluTypes(), ShiftAndScaleTypes(), SoftmaxTypes(), SpliceTypes()};
   static const Catalog kCatalog = [] {
     Catalog catalog;
     for (const auto& family : kFamilies) {

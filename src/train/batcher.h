@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "base/random.h"
@@ -38,6 +39,12 @@ struct Plan {
 
   std::vector<Batch> batches;
   std::vector<FrameRef> rows;  // One batch after another.
+};
+
+// Some of a plan's batches, with their rows.
+struct PlanView {
+  std::span<const Plan::Batch> batches;
+  std::span<const FrameRef> rows;
 };
 
 class Batcher {

@@ -2,13 +2,12 @@
 // utterances.
 #pragma once
 
-#include <future>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "cumatrix/cu_matrix.h"
-#include "nnet/forwarder.h"
 #include "train/example_reader.h"
 
 namespace senone {
@@ -44,29 +43,20 @@ struct Utterance {
   FrameRef Frame(int t) const { return window->Frame(first + t, {t, frames - 1 - t}); }
 };
 
-// Reads utterances to the device, the next window on another thread while this one is used.
-class CorpusStream {
- public:
-  // `preprocessing`, which may be empty, is applied to each utterance on the way.
-  CorpusStream(Device& device, const DataOptions& options, DataShape shape,
-               std::span<const Layer> preprocessing);
+// Each gives some more utterances on every call, and none at the end.
+using ExampleSource = std::function<Examples()>;
+using UtteranceSource = std::function<std::vector<Utterance>()>;
 
-  // The next window's utterances; none at the end.
-  std::vector<Utterance> Next();
-  std::vector<Utterance> All();
+constexpr int kWindowFrames = 1 << 15;
 
-  const UtteranceCounts& Counts() const { return reader_.Counts(); }  // At the end.
+inline ExampleSource WindowsOf(ExampleReader& reader) {
+  return [&reader] { return reader.Read(kWindowFrames); };
+}
 
- private:
-  void ReadAhead();
-  void Preprocess(Examples& examples);
-  std::shared_ptr<Window> UnusedWindow();
+// Brings examples to the device, reading the next window on another thread while this one is used.
+// `preprocessing`, which may be empty, is applied to each utterance on the way.
+UtteranceSource StreamToDevice(Device& device, ExampleSource read, std::span<const Layer> preprocessing);
 
-  Device& device_;
-  ExampleReader reader_;
-  std::unique_ptr<Forwarder> preprocessor_;
-  std::vector<std::shared_ptr<Window>> windows_;
-  std::future<Examples> next_;
-};
+std::vector<Utterance> AllOf(const UtteranceSource& source);
 
 }  // namespace senone

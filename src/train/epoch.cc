@@ -1,57 +1,68 @@
 #include "train/epoch.h"
 
-#include <fmt/format.h>
-
 #include <chrono>
-#include <cmath>
 
 #include "base/log.h"
 
 namespace senone {
+namespace {
 
-EpochResult RunEpoch(Trainer& trainer, const UtteranceSource& source, const BatchOptions& batching,
-                     const PassSettings& settings, int report_frames) {
-  constexpr double kFramesPerHour = 360000;
-  const auto start = std::chrono::steady_clock::now();
-  EpochResult result;
-  std::int64_t reported = 0;
-  const auto report = [&] {
-    const EpochResult stretch{trainer.TakeTotals(), result.frames - reported, 0, {}};
-    result.totals += stretch.totals;
-    result.progress.push_back(stretch.Loss());
-    reported = result.frames;
-    Log("ProgressLoss[last {:.3g}h of {:.3g}h]: {:g}", static_cast<double>(stretch.frames) / kFramesPerHour,
-        static_cast<double>(result.frames) / kFramesPerHour, stretch.Loss());
-  };
+using Clock = std::chrono::steady_clock;
 
-  trainer.BeginPass(settings);
-  const auto batcher = Batcher::Create(
-      batching, SeededRandom(settings.seed, RandomUse::kBatches, settings.epoch), [&](const Plan& plan) {
-        if (report_frames > 0 && result.frames - reported >= report_frames) report();
-        trainer.Run(plan);
-        for (const Plan::Batch& batch : plan.batches) result.frames += batch.num_frames;
-      });
-  for (auto utterances = source(); !utterances.empty(); utterances = source()) {
-    for (const Utterance& utterance : utterances) batcher->Add(utterance);
-  }
-  batcher->Finish();
-  result.totals += trainer.TakeTotals();
-  if (result.totals.weight == 0) Fail("no frame counts: each has the weight 0 or no target");
-  result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  return result;
+double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-std::string KaldiLossReport(const EpochResult& result, Objective objective, int num_outputs) {
-  const LossTotals& totals = result.totals;
-  const std::string progress = fmt::format("progress: [{:g}]", fmt::join(result.progress, " "));
-  if (objective == Objective::kMse) {
-    return fmt::format("AvgLoss: {:g} (Mse), [RMS {:g}, frames {:g}]\n{}", result.Loss(),
-                       std::sqrt(2 * result.Loss() / num_outputs), totals.weight, progress);
+// Removes up to `most` batches from the front of a plan, and returns them.
+PlanView TakeFront(PlanView& plan, std::size_t most) {
+  const auto batches = plan.batches.first(std::min(most, plan.batches.size()));
+  std::size_t rows = 0;
+  for (const Plan::Batch& batch : batches) rows += batch.shape.Rows();
+  const PlanView front{batches, plan.rows.first(rows)};
+  plan = {plan.batches.subspan(batches.size()), plan.rows.subspan(rows)};
+  return front;
+}
+
+}  // namespace
+
+EpochResult RunEpoch(Trainer& trainer, const UtteranceSource& source, const BatchOptions& batching,
+                     const PassSettings& settings, const EpochWatcher& watch, const EpochResult& earlier) {
+  const Clock::time_point start = Clock::now();
+  EpochResult result = earlier;
+  const double earlier_seconds = earlier.seconds;
+  const std::function<EpochResult()> so_far = [&] {
+    result.totals += trainer.TakeTotals();
+    result.seconds = earlier_seconds + SecondsSince(start);
+    return result;
+  };
+  std::int64_t frames_to_pass = earlier.frames;
+  bool goes_on = true;
+  const auto run = [&](const Plan& plan) {
+    PlanView rest{plan.batches, plan.rows};
+    while (frames_to_pass > 0 && !rest.batches.empty())
+      frames_to_pass -= TakeFront(rest, 1).batches[0].num_frames;
+    while (goes_on && !rest.batches.empty()) {
+      // A plan is a moment's work for a GPU, but may be a minute's for a CPU.
+      const PlanView piece = TakeFront(rest, batching.few_shapes ? rest.batches.size() : 1);
+      trainer.Run(piece);
+      for (const Plan::Batch& batch : piece.batches) result.frames += batch.num_frames;
+      goes_on = !watch || watch(result.frames, so_far);
+    }
+  };
+
+  trainer.BeginPass(settings, earlier.frames);
+  const auto batcher =
+      Batcher::Create(batching, SeededRandom(settings.seed, RandomUse::kBatches, settings.epoch), run);
+  for (bool more = true; more && goes_on;) {
+    const Clock::time_point asked = Clock::now();
+    const std::vector<Utterance> utterances = source();
+    result.waiting_seconds += SecondsSince(asked);
+    for (const Utterance& utterance : utterances) batcher->Add(utterance);
+    more = !utterances.empty();
   }
-  return fmt::format(
-      "AvgLoss: {:g} (Xent), [AvgXent: {:g}, AvgTargetEnt: {:g}]\n{}\nFRAME_ACCURACY >> {:g}% <<",
-      result.Loss(), totals.loss / totals.weight, totals.target_entropy / totals.weight, progress,
-      result.Accuracy());
+  batcher->Finish();
+  if (so_far().totals.weight == 0) Fail("no frame counts: each has the weight 0 or no target");
+  return result;
 }
 
 }  // namespace senone

@@ -1,10 +1,8 @@
-// One pass over the data, and Kaldi's lines about it.
+// One pass over the data.
 #pragma once
 
 #include <cstdint>
 #include <functional>
-#include <string>
-#include <vector>
 
 #include "train/batcher.h"
 #include "train/trainer.h"
@@ -15,7 +13,7 @@ struct EpochResult {
   LossTotals totals;
   std::int64_t frames = 0;
   double seconds = 0;
-  std::vector<double> progress;  // The loss over each stretch of `report_frames`.
+  double waiting_seconds = 0;  // Of those, for the next utterances.
 
   // Per frame. Cross-entropy is less the targets' entropy, so 0 is always the best.
   double Loss() const { return (totals.loss - totals.target_entropy) / totals.weight; }
@@ -23,14 +21,13 @@ struct EpochResult {
   double FramesPerSecond() const { return static_cast<double>(frames) / seconds; }
 };
 
-// Gives some more utterances on each call, and none at the end.
-using UtteranceSource = std::function<std::vector<Utterance>()>;
+// Is called between batches with the frames done, and returns whether to go on. Asking for the result so far
+// waits for the device.
+using EpochWatcher = std::function<bool(std::int64_t frames, const std::function<EpochResult()>& so_far)>;
 
-// With `report_frames` above 0, logs the loss each time that about so many frames have gone by.
+// A pass that was broken off goes on from its result so far: its batches are formed again, but not run.
 EpochResult RunEpoch(Trainer& trainer, const UtteranceSource& source, const BatchOptions& batching,
-                     const PassSettings& settings, int report_frames = 0);
-
-// The `AvgLoss:` report that Kaldi's train_scheduler.sh reads.
-std::string KaldiLossReport(const EpochResult& result, Objective objective, int num_outputs);
+                     const PassSettings& settings, const EpochWatcher& watch = {},
+                     const EpochResult& earlier = {});
 
 }  // namespace senone

@@ -44,6 +44,7 @@ Examples ExampleReader::Read(int frames) {
     if (features_.NextMatrix(utterance_)) {
       if (first_key_.empty()) first_key_ = features_.Key();
       Append(features_.Key(), examples);
+      if (options_.each_key_once) Forget(features_.Key());
     } else {
       Finish();
     }
@@ -51,11 +52,19 @@ Examples ExampleReader::Read(int frames) {
   return examples;
 }
 
+void ExampleReader::Forget(const std::string& key) {
+  targets_.Forget(key);
+  if (frame_weights_) frame_weights_->Forget(key);
+}
+
 void ExampleReader::Append(const std::string& key, Examples& examples) {
   const auto skip = [&](int& count, const std::string& reason) {
     Warn("{}: skipped, {}", features_.Where(key), reason);
     ++count;
+    counts_.skipped.push_back({key, reason});
   };
+  if (options_.each_key_once && !keys_.insert(key).second)
+    Fail("{}: the key occurs twice", features_.Where(key));
   const Posterior* targets = targets_.Find(key);
   if (targets == nullptr) return skip(counts_.without_targets, "missing targets");
   const std::vector<float>* weights = frame_weights_ ? frame_weights_->Find(key) : nullptr;
@@ -63,6 +72,7 @@ void ExampleReader::Append(const std::string& key, Examples& examples) {
   const float* scale = utterance_weights_ ? utterance_weights_->Find(key) : nullptr;
   if (utterance_weights_ && scale == nullptr)
     return skip(counts_.with_other_errors, "missing utterance weight");
+  if (shape_.feature_dim == 0 && utterance_.rows > 0) shape_.feature_dim = std::max(utterance_.cols, 1);
   WithContext(features_.Where(key), [&] { CheckFeatures(utterance_, shape_.feature_dim); });
 
   const int num_weights = weights != nullptr ? static_cast<int>(weights->size()) : utterance_.rows;
@@ -89,6 +99,7 @@ void ExampleReader::Append(const std::string& key, Examples& examples) {
   values.insert(values.end(), utterance_.values.begin(),
                 utterance_.values.begin() + std::ptrdiff_t{frames} * utterance_.cols);
   examples.features.rows += frames;
+  examples.features.cols = utterance_.cols;
   examples.lengths.push_back(frames);
   ++counts_.used;
   LogDetail("{}: {} frames{}", features_.Where(key), frames,
@@ -96,8 +107,11 @@ void ExampleReader::Append(const std::string& key, Examples& examples) {
 }
 
 // Leaves the frame's targets as the losses want them: sorted, each id once, and for xent without zeros.
-void ExampleReader::AppendTargets(std::span<const Target> frame, Posterior& to) const {
+void ExampleReader::AppendTargets(std::span<const Target> frame, Posterior& to) {
   const bool xent = shape_.objective == Objective::kXent;
+  if (shape_.num_outputs == 0)
+    shape_.num_outputs =
+        options_.target_format == TargetFormat::kMatrix ? static_cast<int>(frame.size()) : kLargestDim;
   if (options_.target_format == TargetFormat::kMatrix && std::ssize(frame) != shape_.num_outputs) {
     Fail("the targets have dimension {}, but the model gives {}", frame.size(), shape_.num_outputs);
   }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "base/host_matrix.h"
@@ -22,21 +23,27 @@ struct DataOptions {
   TargetFormat target_format = TargetFormat::kPosterior;
   std::string frame_weights;
   std::string utterance_weights;
-  int length_tolerance = 5;   // Lengths that differ by less are cut to the shortest.
-  int longest_utterance = 0;  // Longer ones are skipped; 0 for no limit.
+  int length_tolerance = 5;    // Lengths that differ by less are cut to the shortest.
+  int longest_utterance = 0;   // Longer ones are skipped; 0 for no limit.
+  bool each_key_once = false;  // Then targets and weights are forgotten once they are used.
 };
 
-// What the model expects of the data.
+// What the model expects of the data. With no model yet, a dimension is 0.
 struct DataShape {
   int feature_dim;
   int num_outputs;
   Objective objective;
 };
 
+struct SkippedUtterance {
+  std::string key, reason;
+};
+
 struct UtteranceCounts {
   int used = 0;
   int without_targets = 0;
   int with_other_errors = 0;
+  std::vector<SkippedUtterance> skipped;
 };
 
 // Utterances one after another, with a weight and targets for each frame.
@@ -57,11 +64,13 @@ class ExampleReader {
   // has been checked to its end.
   Examples Read(int frames);
 
+  const DataShape& Shape() const { return shape_; }  // With what it has learned from the data.
   const UtteranceCounts& Counts() const { return counts_; }
 
  private:
   void Append(const std::string& key, Examples& examples);
-  void AppendTargets(std::span<const Target> frame, Posterior& to) const;
+  void AppendTargets(std::span<const Target> frame, Posterior& to);
+  void Forget(const std::string& key);
   void Finish();
 
   DataOptions options_;
@@ -73,6 +82,7 @@ class ExampleReader {
   HostMatrix utterance_;
   UtteranceCounts counts_;
   std::string first_key_;
+  std::unordered_set<std::string> keys_;
   bool finished_ = false;
 };
 

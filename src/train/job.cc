@@ -38,6 +38,7 @@ Job::Job(Device& device, Model transform, Model model, const TrainerOptions& opt
     : device_(device),
       transform_(std::move(transform)),
       model_(std::move(model)),
+      options_(options),
       shape_{(transform_.layers.empty() ? model_ : transform_).InputDim(), model_.OutputDim(),
              options.objective} {
   std::span<const Layer> input_stage = transform_.layers;
@@ -46,8 +47,8 @@ Job::Job(Device& device, Model transform, Model model, const TrainerOptions& opt
   trainer_ = Trainer::Create(device, input_stage, model_, options);
 }
 
-CorpusStream Job::OpenCorpus(const DataOptions& data) const {
-  return {device_, data, shape_, preprocessing_};
+UtteranceSource Job::OpenCorpus(ExampleSource read) const {
+  return StreamToDevice(device_, std::move(read), preprocessing_);
 }
 
 BatchOptions Job::Checked(BatchOptions batching) const {

@@ -21,9 +21,15 @@ class Job {
   const Model& Transform() const { return transform_; }
   Model& GetModel() { return model_; }
   const DataShape& Shape() const { return shape_; }
+  const TrainerOptions& Options() const { return options_; }
   Trainer& GetTrainer() const { return *trainer_; }
 
-  CorpusStream OpenCorpus(const DataOptions& data) const;
+  UtteranceSource OpenCorpus(ExampleSource read) const;
+
+  // The values that the device holds for each frame of a corpus.
+  int StoredDim() const {
+    return preprocessing_.empty() ? shape_.feature_dim : preprocessing_.back().output_dim;
+  }
 
   // Fails if that batching would give the model wrong inputs, warns if it would cut its look-ahead, and fits
   // the rest to the device.
@@ -36,6 +42,7 @@ class Job {
   Device& device_;
   Model transform_;
   Model model_;
+  TrainerOptions options_;
   DataShape shape_;
   std::span<const Layer> preprocessing_;  // The part of the transform that the input stage cannot do.
   std::unique_ptr<Trainer> trainer_;

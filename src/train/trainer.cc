@@ -1,5 +1,7 @@
 #include "train/trainer.h"
 
+#include <algorithm>
+#include <iterator>
 #include <vector>
 
 #include "nnet/input_stage.h"
@@ -7,6 +9,10 @@
 
 namespace senone {
 namespace {
+
+constexpr const char* kStatePrefix = "state/";
+
+std::string NameOf(const Parameter& parameter) { return StateName(parameter.LayerIndex(), parameter.Name()); }
 
 template <class T>
 class TypedTrainer final : public Trainer {
@@ -17,21 +23,32 @@ class TypedTrainer final : public Trainer {
         input_(device, input_stage.empty() ? model.InputDim() : input_stage.front().input_dim, input_stage),
         network_(device, LayersBelowLoss(model.layers, options.objective)),
         loss_(device, options.objective),
-        sgd_(device, network_.Parameters(), options.sgd, advance_.current) {}
-
-  void BeginPass(const PassSettings& settings) override {
-    settings_ = settings;
-    random_ = SeededRandom(settings.seed, RandomUse::kDropout, settings.epoch);
-    if (settings.training) sgd_.ForgetMomentum();
+        optimizer_(device, network_.Parameters(), options.optimizer, advance_.current),
+        state_(network_.Carried()) {
+    optimizer_.ListState(state_);
   }
 
-  void Run(const Plan& plan) override {
+  void BeginPass(const PassSettings& settings, std::int64_t frames_done) override {
+    settings_ = settings;
+    frames_ = frames_done;
+    dropout_key_ =
+        static_cast<std::uint32_t>(SeededRandom(settings.seed, RandomUse::kDropout, settings.epoch)());
+    if (settings.training && frames_done == 0) optimizer_.BeginPass();
+  }
+
+  void Run(PlanView plan) override {
     const FrameRef* rows = rows_.Upload(plan.rows);
     std::vector<StepValues> steps;
     for (const Plan::Batch& batch : plan.batches) {
-      steps.push_back({rows, settings_.learn_rate, batch.num_frames, batch.last_step,
-                       static_cast<std::uint32_t>(random_())});
+      const StepRates rates =
+          settings_.rates_after ? settings_.rates_after(frames_) : StepRates{settings_.learn_rate};
+      updates_ += settings_.training ? 1 : 0;
+      steps.push_back({rows, rates.learn_rate, batch.num_frames, batch.last_step,
+                       Hash(dropout_key_, static_cast<std::uint32_t>(frames_)), rates.dropout_rate,
+                       static_cast<float>(updates_)});
+      schedules_dropout_ = rates.dropout_rate != StepValues::kOwnRate;
       rows += batch.shape.Rows();
+      frames_ += batch.num_frames;
     }
     next_step_.Upload(std::vector<const StepValues*>{steps_.Upload(steps)});
     for (const Plan::Batch& batch : plan.batches) {
@@ -42,19 +59,40 @@ class TypedTrainer final : public Trainer {
 
   LossTotals TakeTotals() override { return loss_.Take(); }
   void Save(Model& model) override { network_.Save(model.layers); }
-  void Load(const Model& model) override { network_.Load(model.layers); }
+
+  TrainerState Snapshot() override {
+    TrainerState state{{}, updates_};
+    for (const Parameter& parameter : network_.Parameters())
+      state.tensors[NameOf(parameter)] = parameter.ToHost();
+    for (const auto& [name, matrix] : state_) {
+      if (matrix->View().rows > 0) state.tensors[kStatePrefix + name] = matrix->ToHost();
+    }
+    return state;
+  }
+
+  void Restore(const TrainerState& state) override {
+    updates_ = state.updates;
+    for (Parameter& parameter : network_.Parameters()) parameter.Load(state.tensors.at(NameOf(parameter)));
+    for (const auto& [name, matrix] : state_) {
+      if (const auto saved = state.tensors.find(kStatePrefix + name); saved != state.tensors.end())
+        matrix->CopyFromHost(saved->second);
+    }
+  }
 
  private:
   std::uint64_t KeyOf(BatchShape shape) const {
-    return std::uint64_t{1} * shape.steps << 33 | std::uint64_t{1} * shape.streams << 2 |
-           (shape.continues ? 2 : 0) | (settings_.training ? 1 : 0);
+    return std::uint64_t{1} * shape.steps << 33 | std::uint64_t{1} * shape.streams << 3 |
+           (schedules_dropout_ ? 4 : 0) | (shape.continues ? 2 : 0) | (settings_.training ? 1 : 0);
   }
 
   void Step(BatchShape shape) {
-    const Pass pass{shape, advance_.current, settings_.training};
+    const Pass pass{shape, advance_.current, settings_.training, schedules_dropout_};
     device_.Apply(1, 1, advance_);
     const MatrixView<const T> dy = loss_.Evaluate(pass, network_.Propagate(pass, input_.Gather(pass)));
-    if (pass.training) network_.Backpropagate(pass, dy, sgd_);
+    if (pass.training) {
+      network_.Backpropagate(pass, dy, optimizer_);
+      optimizer_.Finish();
+    }
     device_.Join();
   }
 
@@ -64,12 +102,26 @@ class TypedTrainer final : public Trainer {
   InputStage<T> input_;
   Network<T> network_;
   Loss<T> loss_;
-  Sgd<T> sgd_;
+  Optimizer<T> optimizer_;
+  NamedState state_;
   PassSettings settings_;
-  Random random_ = SeededRandom(0, RandomUse::kDropout);
+  std::int64_t updates_ = 0, frames_ = 0;  // In all, and in this pass.
+  std::uint32_t dropout_key_ = 0;
+  bool schedules_dropout_ = false;
 };
 
 }  // namespace
+
+TrainerState TrainerState::ParametersOnly() const {
+  TrainerState parameters;
+  std::ranges::copy_if(tensors, std::inserter(parameters.tensors, parameters.tensors.end()),
+                       [](const auto& named) { return !named.first.starts_with(kStatePrefix); });
+  return parameters;
+}
+
+bool TrainerState::IsFinite() const {
+  return std::ranges::all_of(tensors, [](const auto& named) { return AllFinite(named.second.values); });
+}
 
 std::unique_ptr<Trainer> Trainer::Create(Device& device, std::span<const Layer> input_stage,
                                          const Model& model, const TrainerOptions& options) {

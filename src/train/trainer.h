@@ -1,22 +1,39 @@
 // The step: gather, forward, loss, backward and update, for each batch of a plan.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "base/random.h"
 #include "cumatrix/device.h"
 #include "model/model.h"
 #include "nnet/loss.h"
 #include "train/batcher.h"
-#include "train/sgd.h"
+#include "train/optimizer.h"
 
 namespace senone {
 
 struct TrainerOptions {
   Precision precision = Precision::kFp32;
   Objective objective = Objective::kXent;
-  SgdOptions sgd;
+  OptimizerOptions optimizer;
+};
+
+struct StepRates {
+  float learn_rate;
+  float dropout_rate = StepValues::kOwnRate;
+};
+
+// All that training has changed, on the host.
+struct TrainerState {
+  std::map<std::string, HostMatrix> tensors;  // The parameters, and under names with "state/", the rest.
+  std::int64_t updates = 0;
+
+  TrainerState ParametersOnly() const;
+  bool IsFinite() const;
 };
 
 // How the batches of one pass over the data are treated.
@@ -25,6 +42,8 @@ struct PassSettings {
   float learn_rate = 0;
   int seed = 0;  // With the epoch, it decides the shuffling and the dropout masks.
   int epoch = 0;
+  // If given, it stands in for learn_rate, and is asked with the frames that come before each batch.
+  std::function<StepRates(std::int64_t frames)> rates_after = {};
 };
 
 class Trainer {
@@ -35,18 +54,20 @@ class Trainer {
                                          const Model& model, const TrainerOptions& options);
   virtual ~Trainer() = default;
 
-  // As in Kaldi, momentum starts from zero in each pass.
-  virtual void BeginPass(const PassSettings& settings) = 0;
+  // A pass that was broken off goes on after the frames that it had done.
+  virtual void BeginPass(const PassSettings& settings, std::int64_t frames_done = 0) = 0;
 
   // Queues the plan's batches on the device, without waiting for them.
-  virtual void Run(const Plan& plan) = 0;
+  virtual void Run(PlanView plan) = 0;
 
   // Waits for the device. The totals are those since the last call.
   virtual LossTotals TakeTotals() = 0;
 
-  // Both take a model of the shape that the trainer was made with.
+  // Takes a model of the shape that the trainer was made with.
   virtual void Save(Model& model) = 0;
-  virtual void Load(const Model& model) = 0;
+
+  virtual TrainerState Snapshot() = 0;
+  virtual void Restore(const TrainerState& state) = 0;  // What it lacks stays as it is.
 };
 
 }  // namespace senone

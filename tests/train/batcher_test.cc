@@ -50,9 +50,10 @@ class Batchers : public testing::Test {
       }
       EXPECT_EQ(row, plan.rows.end());
     });
-    CorpusStream corpus(*cpu_, data_, {1, kLabels, Objective::kXent}, {});
+    ExampleReader reader(data_, {1, kLabels, Objective::kXent});
+    const UtteranceSource corpus = StreamToDevice(*cpu_, WindowsOf(reader), {});
     windows_.clear();
-    for (auto some = corpus.Next(); !some.empty(); some = corpus.Next()) {
+    for (auto some = corpus(); !some.empty(); some = corpus()) {
       windows_.push_back(some[0].window.get());
       for (const Utterance& utterance : some) batcher->Add(utterance);
     }

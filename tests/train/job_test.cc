@@ -66,14 +66,14 @@ class Jobs : public DeviceTest {
   }
 
   EpochResult Stream(Job& job, const BatchOptions& batching, const PassSettings& settings) const {
-    CorpusStream corpus = job.OpenCorpus(data_);
-    return RunEpoch(job.GetTrainer(), [&] { return corpus.Next(); }, batching, settings);
+    ExampleReader reader(data_, job.Shape());
+    return RunEpoch(job.GetTrainer(), job.OpenCorpus(WindowsOf(reader)), batching, settings);
   }
 
   Outcome Train(const Model& transform, const Model& model, const BatchOptions& batching,
                 Precision precision = Precision::kFp32, int seed = 1, int epochs = 1) {
     device().AllowTf32(precision == Precision::kTf32);
-    Job job(device(), transform, model, {.precision = precision, .sgd = {.momentum = 0.5F}});
+    Job job(device(), transform, model, {.precision = precision, .optimizer = {.momentum = 0.5F}});
     EpochResult result;
     for (int epoch = 0; epoch < epochs; ++epoch)
       result = Stream(job, batching, {.learn_rate = 0.01F, .seed = seed, .epoch = epoch});
@@ -164,7 +164,8 @@ TEST_P(Jobs, TrainOnAStreamedCorpusAsOnAResidentOne) {
   const PassSettings pass{.learn_rate = 1e-4F};
   Job streamed(device(), {}, model, {}), resident(device(), {}, model, {});
   Stream(streamed, batching, pass);
-  const std::vector<Utterance> all = resident.OpenCorpus(data_).All();
+  ExampleReader reader(data_, resident.Shape());
+  const std::vector<Utterance> all = AllOf(resident.OpenCorpus(WindowsOf(reader)));
   bool given = false;
   RunEpoch(
       resident.GetTrainer(), [&] { return std::exchange(given, true) ? std::vector<Utterance>{} : all; },

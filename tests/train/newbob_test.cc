@@ -1,4 +1,4 @@
-#include "train/newbob.h"
+#include "train/run/newbob.h"
 
 #include <gtest/gtest.h>
 

@@ -93,10 +93,10 @@ class ReferenceTrainer {
     const bool is_bias = name.ends_with("bias") || name.find("peephole") != std::string::npos;
     return {.rate = learn_rate * layer.Setting(is_bias ? "BiasLearnRateCoef" : "LearnRateCoef"),
             .frames = frames,
-            .momentum = options_.sgd.momentum,
+            .momentum = options_.optimizer.momentum,
             .clip = SettingOrZero(layer, "GradClip"),
-            .l1 = is_bias ? 0 : options_.sgd.l1_penalty,
-            .l2 = is_bias ? 0 : options_.sgd.l2_penalty};
+            .l1 = is_bias ? 0 : options_.optimizer.l1_penalty,
+            .l2 = is_bias ? 0 : options_.optimizer.l2_penalty};
   }
 
   double Loss(const Examples& examples) const {
@@ -138,16 +138,19 @@ class Trainers : public DeviceTest {
     Plan plan;
     for (const RandomBatch& batch : batches) {
       batch.AppendTo(plan);
-      if (plan.batches.size() == 5 || &batch == &batches.back()) trainer.Run(std::exchange(plan, {}));
+      if (plan.batches.size() == 5 || &batch == &batches.back()) {
+        trainer.Run({plan.batches, plan.rows});
+        plan = {};
+      }
     }
     return trainer.TakeTotals().loss;
   }
 
   void Check(const Model& initial, const std::deque<RandomBatch>& batches, Objective objective,
-             const SgdOptions& sgd) {
+             const OptimizerOptions& sgd) {
     const std::vector<PassSettings> passes = {
         {.learn_rate = 0.02F}, {.training = false, .learn_rate = 1}, {.learn_rate = 0.01F}};
-    ReferenceTrainer exact(initial, {.objective = objective, .sgd = sgd});
+    ReferenceTrainer exact(initial, {.objective = objective, .optimizer = sgd});
     std::vector<double> losses;
     losses.reserve(passes.size());
     for (const PassSettings& pass : passes) losses.push_back(exact.RunPass(batches, pass));
@@ -185,11 +188,11 @@ class Trainers : public DeviceTest {
 
 TEST_P(Trainers, FollowEachRuleOfSgd) {
   const auto batches = Batches({1, 8}, {1, 3}, {1, 20});
-  for (const SgdOptions sgd : {SgdOptions{},
-                               {.momentum = 0.7F},
-                               {.l1_penalty = 0.02F},
-                               {.l2_penalty = 0.05F},
-                               {0.5F, 0.01F, 0.02F}}) {
+  for (const OptimizerOptions sgd : {OptimizerOptions{},
+                                     {.momentum = 0.7F},
+                                     {.l1_penalty = 0.02F},
+                                     {.l2_penalty = 0.05F},
+                                     {0.5F, 0.01F, 0.02F}}) {
     SCOPED_TRACE(testing::Message() << "momentum " << sgd.momentum << ", L1 " << sgd.l1_penalty << ", L2 "
                                     << sgd.l2_penalty);
     Check(FeedForward(0), batches, Objective::kXent, sgd);
@@ -221,7 +224,7 @@ TEST_P(Trainers, TrainRecurrentLayersWithClippedMomentum) {
 TEST_P(Trainers, LeaveFrozenTensorsAlone) {
   Model model = FeedForward(0.1F);
   model.layers[2].settings["LearnRateCoef"] = model.layers[6].settings["BiasLearnRateCoef"] = 0;
-  const auto trainer = Trainer::Create(device(), {}, model, {.sgd = {0.5F, 0.01F, 0.02F}});
+  const auto trainer = Trainer::Create(device(), {}, model, {.optimizer = {0.5F, 0.01F, 0.02F}});
   RunPass(*trainer, Batches({1, 8}, {1, 3}, {1, 20}), {.learn_rate = 0.02F});
   Model trained = model;
   trainer->Save(trained);
@@ -235,14 +238,15 @@ TEST_P(Trainers, LeaveFrozenTensorsAlone) {
 }
 
 // As when the schedule rejects an epoch.
-TEST_P(Trainers, StartAfreshFromALoadedModel) {
+TEST_P(Trainers, StartAfreshFromASnapshot) {
   const Model model = FeedForward(0);
   const auto batches = Batches({1, 8}, {1, 3}, {1, 20});
   const auto trainer =
-      Trainer::Create(device(), {}, model, {.precision = Precision::kBf16, .sgd = {.momentum = 0.9F}});
+      Trainer::Create(device(), {}, model, {.precision = Precision::kBf16, .optimizer = {.momentum = 0.9F}});
+  const TrainerState start = trainer->Snapshot();
   const double first = RunPass(*trainer, batches, {.learn_rate = 0.02F});
   EXPECT_FALSE(std::isfinite(RunPass(*trainer, batches, {.learn_rate = INFINITY})));
-  trainer->Load(model);
+  trainer->Restore(start);
   EXPECT_EQ(RunPass(*trainer, batches, {.learn_rate = 0.02F}), first);
 }
 

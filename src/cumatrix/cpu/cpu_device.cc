@@ -1,4 +1,5 @@
 #include <oneapi/dnnl/dnnl.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -46,6 +47,7 @@ class CpuDevice final : public Device {
   bool IsGpu() const override { return false; }
   Precision FastestPrecision() const override { return Precision::kFp32; }
 
+  std::size_t MemoryBytes() const override { return HostMemoryBytes(); }
   void* Allocate(std::size_t bytes) override {
     void* memory = std::aligned_alloc(kAlignment, RoundUp(bytes, kAlignment));
     if (memory == nullptr) Fail("out of memory: another {} MB were needed", bytes >> 20);
@@ -117,6 +119,8 @@ class CpuDevice final : public Device {
 };
 
 }  // namespace
+
+std::size_t HostMemoryBytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 std::unique_ptr<Device> OpenCpu(int num_threads) { return std::make_unique<CpuDevice>(num_threads); }
 

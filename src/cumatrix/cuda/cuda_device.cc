@@ -77,6 +77,12 @@ class CudaDevice final : public Device {
   }
   void AllowTf32(bool allowed) override { tf32_ = allowed && traits_.capability >= kAmpere; }
 
+  std::size_t MemoryBytes() const override {
+    std::size_t free = 0, total = 0;
+    Check(cudaMemGetInfo(&free, &total), "asking for free memory");
+    return free;
+  }
+
   void* Allocate(std::size_t bytes) override {
     void* memory = nullptr;
     const cudaError_t status = cudaMalloc(&memory, bytes);

@@ -81,7 +81,10 @@ struct Drop {
   const StepValues* step;
   std::uint32_t key;  // Differs between layers.
 
-  NNET_INLINE void Prepare() { key = Hash(step->random_key, key); }
+  NNET_INLINE void Prepare() {
+    key = Hash(step->random_key, key);
+    if (step->dropout_rate != StepValues::kOwnRate) rate = step->dropout_rate;
+  }
   NNET_INLINE void operator()(int r, int c) const {
     const float uniform = static_cast<float>(static_cast<int>(Hash(Hash(key, r), c) >> 8)) * 0x1p-24F;
     const float kept = in(r, c) * (1 / (1 - rate));

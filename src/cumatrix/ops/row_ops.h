@@ -53,6 +53,60 @@ struct DiffSoftmaxRow {
   }
 };
 
+// (x[c] - mean) / deviation, over one row.
+template <class T>
+struct RowStandardized {
+  static constexpr float kVarianceFloor = 1e-5F;
+
+  const T* x;
+  float mean, scale;
+
+  template <class Team>
+  NNET_INLINE RowStandardized(const Team& team, const T* row, int n) : x(row) {
+    const auto count = static_cast<float>(n);
+    mean = team.ReduceValues(Reducer::kSum, row, n, [](float value) { return value; }) / count;
+    const float squares = team.ReduceValues(Reducer::kSum, row, n,
+                                            [&](float value) { return (value - mean) * (value - mean); });
+    scale = 1 / std::sqrt(squares / count + kVarianceFloor);
+  }
+
+  NNET_INLINE float operator[](int c) const { return (x[c] - mean) * scale; }
+};
+
+template <class T>
+struct LayerNormRow {
+  MatrixView<const T> x;
+  const float *gain, *bias;
+  MatrixView<T> y;
+
+  template <class Team>
+  NNET_INLINE void operator()(const Team& team, int r) const {
+    const RowStandardized<T> z(team, &x(r, 0), x.cols);
+    team.ForEach(x.cols, [&](int c) { y(r, c) = z[c] * gain[c] + bias[c]; });
+  }
+};
+
+// With z the standardised x and dz = dy * gain: dx = (dz - mean(dz) - z * mean(dz * z)) / deviation.
+template <class T>
+struct DiffLayerNormRow {
+  MatrixView<const T> x, dy;
+  const float* gain;
+  MatrixView<T> standardized, dx;
+
+  template <class Team>
+  NNET_INLINE void operator()(const Team& team, int r) const {
+    const RowStandardized<T> z(team, &x(r, 0), x.cols);
+    const auto dz = [&](int c) { return dy(r, c) * gain[c]; };
+    const auto count = static_cast<float>(x.cols);
+    const float mean = team.Reduce(Reducer::kSum, x.cols, dz) / count;
+    const float along_z = team.Reduce(Reducer::kSum, x.cols, [&](int c) { return dz(c) * z[c]; }) / count;
+    team.ForEach(x.cols, [&](int c) {
+      standardized(r, c) = z[c];
+      dx(r, c) = (dz(c) - mean - z[c] * along_z) * z.scale;
+    });
+  }
+};
+
 // Shrinks each row that is longer than the limit.
 struct LimitRowNorm {
   MatrixView<float> weights;

@@ -95,7 +95,7 @@ struct UnspliceFrames {
 template <class T>
 struct ResumeState {
   const StepValues* step;
-  MatrixView<const T> carried;
+  MatrixView<const float> carried;
   MatrixView<T> state;
 
   NNET_INLINE void operator()(int s, int c) const {

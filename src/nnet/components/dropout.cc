@@ -20,7 +20,7 @@ class Dropout final : public Component<T> {
 
  private:
   View Masked(const Pass& pass, View in, CuMatrix<T>& out) {
-    if (!pass.training || rate_ == 0) return in;
+    if (!pass.training || (rate_ == 0 && !pass.schedules_dropout)) return in;
     device_.Apply(in.rows, in.cols, Drop<T>{in, out.Resize(in.rows, in.cols), rate_, pass.step, key_});
     return out.View();
   }

@@ -9,8 +9,11 @@ namespace senone {
 template <class T>
 class History {
  public:
-  History(Device& device, int cols, bool reversed)
-      : device_(device), cols_(cols), reversed_(reversed), all_(device), carried_(device) {}
+  template <class S>
+  History(const Blueprint<S>& plan, std::string_view name, int cols, bool reversed)
+      : device_(plan.device), cols_(cols), reversed_(reversed), all_(device_), carried_(device_) {
+    if (!reversed) plan.carried[StateName(plan.index, name)] = &carried_;
+  }
 
   MatrixView<T> Rows() const {
     return all_.View().Rows(reversed_ ? 0 : streams_, all_.View().rows - streams_);
@@ -43,7 +46,8 @@ class History {
   int cols_;
   bool reversed_;
   int streams_ = 0;
-  CuMatrix<T> all_, carried_;
+  CuMatrix<T> all_;
+  CuMatrix<float> carried_;
 };
 
 }  // namespace senone

@@ -14,7 +14,7 @@ class LstmUnit {
   using Cell = LstmCell<T>;
 
   LstmUnit(const Blueprint<T>& plan, int direction, int num_cells)
-      : state_(plan.device, num_cells, direction == 1),
+      : state_(plan, "carried_state", num_cells, direction == 1),
         zeros_(plan.device, 1, num_cells),
         cell_clip_(plan.layer.Setting("CellClip")),
         diff_clip_(plan.layer.Setting("DiffClip")),

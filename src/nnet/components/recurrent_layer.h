@@ -96,7 +96,7 @@ class RecurrentLayer final : public Component<T> {
           bias(plan.Vector(DirectionPrefix(d) + "bias", RecurrentBiasRule(plan.layer))),
           num_cells(w_r.Master().rows / Cell::kGates),
           unit(plan, d, num_cells),
-          output(device, w_r.Master().cols, reversed) {}
+          output(plan, "carried_output", w_r.Master().cols, reversed) {}
 
     // Sizes the matrices of the forward pass.
     Sweep<Cell> Lay(const Pass& pass) {

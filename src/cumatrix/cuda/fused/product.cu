@@ -118,6 +118,9 @@ bool LaunchFusedProduct(const Queue& queue, const ProductOp& op) {
           } else {
             const bool plain = product.epilogue.IsLinear() && !product.epilogue.addend;
             if (plain && LibraryIsFaster(product.a.Rows(), product.b.Cols(), product.a.Cols())) return false;
+            if constexpr (std::is_same_v<Epilogue, Store<float>>) {  // A gradient that is stored.
+              if (LaunchIfOrdered<Major::MN, Major::MN>(queue, product)) return true;
+            }
             return LaunchIfOrdered<Major::K, Major::MN>(queue, product) ||
                    LaunchIfOrdered<Major::K, Major::K>(queue, product);
           }

@@ -1,0 +1,157 @@
+#include "cli/run_options.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/training_options.h"
+#include "cumatrix/open_device.h"
+#include "nnet/network.h"
+
+namespace senone {
+namespace {
+
+Batching BatchingFor(const Model& model) {
+  const Context context = ContextOf(model.layers);
+  if (context == Context::kFrame) return Batching::kFrames;
+  return context == Context::kPast ? Batching::kChunks : Batching::kUtterances;
+}
+
+std::int64_t ParseBytes(const std::string& text) {
+  constexpr std::string_view kUnits = "kmgt";
+  constexpr double kFewestBytes = 1 << 16, kMostBytes = 0x1p60;
+  std::string number = LowerCase(text);
+  if (number.size() > 2 && number.ends_with('b') && kUnits.find(number.end()[-2]) != std::string_view::npos)
+    number.pop_back();
+  const auto unit = kUnits.find(number.back());
+  if (unit != std::string_view::npos) number.pop_back();
+  const double bytes = std::ldexp(TryParse<double>(number).value_or(0),
+                                  unit == std::string_view::npos ? 20 : 10 * (static_cast<int>(unit) + 1));
+  const bool plausible = bytes >= kFewestBytes && bytes <= kMostBytes;
+  if (!plausible)
+    Fail("--memory-limit: expected a size from 64K up, such as 800M or 4G, found {}", Quoted(text));
+  return static_cast<std::int64_t>(bytes);
+}
+
+}  // namespace
+
+void RunOptions::Register(CommandLine& command_line) {
+  constexpr Bounds kShare{0, 1};
+  command_line.AddChoice<Architecture>("arch", &architecture,
+                                       {{"dnn", Architecture::kDnn},
+                                        {"tdnn", Architecture::kTdnn},
+                                        {"rnn", Architecture::kRnn},
+                                        {"lstm", Architecture::kLstm},
+                                        {"blstm", Architecture::kBlstm}},
+                                       "A standard network that is fitted to the data; give - as the model");
+  command_line.Add("layers", &sizes.layers, "Its hidden layers; 0 for its own number", {0, 1000});
+  command_line.Add("width", &sizes.width, "Its units or cells in each layer; 0 for its own number",
+                   {0, 1 << 15});
+  command_line.Add("num-outputs", &num_outputs, "Its outputs; 0 for one more than the highest label",
+                   {0, kLargestDim});
+  command_line.Add("dropout", &dropout_, "Its dropout rate (default: 0.2)", {0, 0.999});
+
+  command_line.Add("cv-features", &data.cv_features,
+                   "Features to cross-validate on (default: a tenth of the utterances)");
+  command_line.Add("cv-targets", &data.cv_targets, "Their targets (default: <targets>)");
+  command_line.AddChoice<TargetFormat>("target-format", &data.tables.target_format,
+                                       {{"ali", TargetFormat::kAlignment},
+                                        {"post", TargetFormat::kPosterior},
+                                        {"matrix", TargetFormat::kMatrix}},
+                                       "A pdf id for each frame, sparse posteriors, or dense rows");
+  command_line.Add(
+      "memory-limit", &memory_limit,
+      "For the corpus, such as 800M or 4G; a larger one is streamed (default: half of all memory)");
+
+  command_line.AddChoice<OptimizerKind>("optimizer", &optimizer_,
+                                        {{"sgd", OptimizerKind::kSgd}, {"adamw", OptimizerKind::kAdamW}},
+                                        "(default: adamw with --arch, else sgd)");
+  command_line.Add(
+      "learn-rate", &learn_rate_,
+      "SGD's is for sums over the batch (default: adamw 0.002; sgd 0.008 on frames, else 0.0001)",
+      kNotNegative);
+  command_line.Add("momentum", &momentum_, "SGD's momentum (default: 0 on frames, else 0.9)",
+                   kMomentumBounds);
+  command_line.Add("weight-decay", &weight_decay_, "AdamW's decay of weights (default: 0.05)", kNotNegative);
+  command_line.Add("clip-norm", &clip_norm_,
+                   "A limit on the gradient's norm per frame; 0 for none (default: adamw 1, sgd 0)",
+                   kNotNegative);
+
+  NewbobOptions& newbob = run.schedule.newbob;
+  command_line.AddChoice<ScheduleKind>("schedule", &schedule_,
+                                       {{"newbob", ScheduleKind::kNewbob}, {"cosine", ScheduleKind::kCosine}},
+                                       "(default: cosine with adamw, else newbob)");
+  command_line.Add("max-epochs", &newbob.max_epochs, "The cosine's length, and newbob's limit", kNotNegative);
+  command_line.Add("warmup-epochs", &warmup_epochs_,
+                   "Over which the rate rises from 0 (default: a twentieth of the cosine, else 0)",
+                   kNotNegative);
+  command_line.Add("start-halving-impr", &newbob.start_halving_gain,
+                   "Newbob starts halving the rate below this relative gain", kShare);
+  command_line.Add("end-halving-impr", &newbob.end_halving_gain, "It then stops below this relative gain",
+                   kShare);
+  command_line.Add("halving-factor", &newbob.halving_factor, "What halving multiplies the rate by", kShare);
+  command_line.Add("dropout-schedule", &run.schedule.dropout,
+                   "The rate of every Dropout over the run, such as 0,0.3@0.5,0");
+  command_line.Add("seed", &run.seed, "Seed for the initial parameters, shuffling and dropout");
+  command_line.Add("checkpoint-seconds", &run.checkpoint_seconds, "Between checkpoints within an epoch",
+                   kNotNegative);
+
+  command_line.AddChoice<Batching>(
+      "batching", &batching_,
+      {{"frames", Batching::kFrames}, {"chunks", Batching::kChunks}, {"utterances", Batching::kUtterances}},
+      "What an update takes (default: utterances if the network splices or looks ahead, chunks if it is "
+      "recurrent, else frames)");
+  RegisterFrameOptions(command_line, run.batching);
+  RegisterStreamCount(command_line, run.batching);
+  RegisterChunkSteps(command_line, run.batching);
+  RegisterBatchFrames(command_line, run.batching);
+  RegisterTrainingOptions(command_line, transform_name, data.tables, trainer);
+}
+
+void RunOptions::Check(const std::string& model_argument) {
+  if (data.cv_features.empty() && !data.cv_targets.empty()) Fail("--cv-targets needs --cv-features");
+  if (architecture && model_argument != "-")
+    Fail("--arch stands in for the model, so give - in place of {}", model_argument);
+  if (!architecture && (sizes.layers != 0 || sizes.width != 0 || num_outputs != 0 || dropout_))
+    Fail("--layers, --width, --num-outputs and --dropout need --arch");
+  sizes.kind = architecture.value_or(sizes.kind);
+  sizes.dropout = dropout_.value_or(sizes.dropout);
+
+  OptimizerOptions& optimizer = trainer.optimizer;
+  optimizer.kind = optimizer_.value_or(architecture ? OptimizerKind::kAdamW : OptimizerKind::kSgd);
+  if (optimizer.kind == OptimizerKind::kSgd && weight_decay_)
+    Fail("--weight-decay is for --optimizer=adamw; sgd has --l2-penalty");
+  if (optimizer.kind == OptimizerKind::kAdamW &&
+      (momentum_ || optimizer.l1_penalty > 0 || optimizer.l2_penalty > 0)) {
+    Fail("--momentum, --l1-penalty and --l2-penalty are for --optimizer=sgd; adamw has --weight-decay");
+  }
+  WithContext("--dropout-schedule", [&] { return DropoutSchedule(run.schedule.dropout); });
+}
+
+std::int64_t RunOptions::MemoryLimit(const Device& device) const {
+  return memory_limit.empty()
+             ? static_cast<std::int64_t>(std::min(HostMemoryBytes(), device.MemoryBytes()) / 2)
+             : ParseBytes(memory_limit);
+}
+
+void RunOptions::FitTo(const Model& model) {
+  ScheduleOptions& schedule = run.schedule;
+  if (!schedule.dropout.empty() &&
+      std::ranges::none_of(model.layers, [](const Layer& layer) { return layer.Is("Dropout"); })) {
+    Fail("--dropout-schedule needs a model with a <Dropout>");
+  }
+  run.batching.batching = batching_.value_or(BatchingFor(model));
+  OptimizerOptions& optimizer = trainer.optimizer;
+  const bool on_frames = run.batching.batching == Batching::kFrames,
+             adam = optimizer.kind == OptimizerKind::kAdamW;
+  schedule.learn_rate = learn_rate_.value_or(adam ? 0.002F : on_frames ? 0.008F : 0.0001F);
+  optimizer.momentum = momentum_.value_or(adam || on_frames ? 0 : 0.9F);
+  optimizer.weight_decay = weight_decay_.value_or(adam ? 0.05F : 0);
+  optimizer.clip_norm = clip_norm_.value_or(adam ? 1 : 0);
+  schedule.kind = schedule_.value_or(adam ? ScheduleKind::kCosine : ScheduleKind::kNewbob);
+  schedule.warmup_epochs = warmup_epochs_.value_or(
+      schedule.kind == ScheduleKind::kCosine ? static_cast<float>(schedule.newbob.max_epochs) / 20 : 0);
+}
+
+}  // namespace senone

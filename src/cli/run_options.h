@@ -1,0 +1,42 @@
+// The options of nnet-train, and the defaults that depend on other options or on the network.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/command_line.h"
+#include "train/run/architecture.h"
+#include "train/run/training_run.h"
+
+namespace senone {
+
+struct RunOptions {
+  std::optional<Architecture> architecture;
+  ArchitectureOptions sizes;
+  int num_outputs = 0;
+  std::string transform_name;
+  std::string memory_limit;
+  TrainingDataOptions data{.tables = {.target_format = TargetFormat::kAlignment}};
+  TrainerOptions trainer;
+  TrainingRunOptions run{
+      .batching = {.randomizer_size = 1 << 18, .num_streams = 10, .max_batch_frames = 15000}};
+
+  void Register(CommandLine& command_line);
+
+  // After parsing: fails on options that contradict each other.
+  void Check(const std::string& model_argument);
+
+  // In bytes. By default half of the host's memory or of the device's, whichever is less.
+  std::int64_t MemoryLimit(const Device& device) const;
+
+  // Fills in what was not given.
+  void FitTo(const Model& model);
+
+ private:
+  std::optional<Batching> batching_;
+  std::optional<OptimizerKind> optimizer_;
+  std::optional<ScheduleKind> schedule_;
+  std::optional<float> learn_rate_, momentum_, weight_decay_, clip_norm_, warmup_epochs_, dropout_;
+};
+
+}  // namespace senone

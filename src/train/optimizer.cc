@@ -1,0 +1,125 @@
+#include "train/optimizer.h"
+
+#include <variant>
+
+namespace senone {
+
+template <class T>
+Optimizer<T>::Optimizer(Device& device, const std::deque<Parameter>& parameters,
+                        const OptimizerOptions& options, const StepValues* step)
+    : device_(device), options_(options), step_(step) {
+  const bool adam = options.kind == OptimizerKind::kAdamW;
+  int columns = 0;
+  for (const Parameter& parameter : parameters) {
+    if (!parameter.IsTrained()) continue;
+    const MatrixView<float> shape = parameter.Master();
+    const auto matrix_if = [&](bool needed) {
+      return CuMatrix<float>(device, needed ? shape.rows : 0, shape.cols);
+    };
+    trained_.push_back(&parameter);
+    slots_.emplace(&parameter, Slot{matrix_if(StoresGradients()), matrix_if(adam || options.momentum > 0),
+                                    matrix_if(adam), columns});
+    columns += shape.cols;
+  }
+  if (options.clip_norm > 0) column_squares_.Resize(1, columns);
+}
+
+template <class T>
+void Optimizer<T>::BeginPass() {
+  if (options_.kind != OptimizerKind::kSgd) return;
+  for (auto& [parameter, slot] : slots_) SetAll(device_, slot.mean.View(), 0);
+}
+
+// form(epilogue) forms the gradient.
+template <class T>
+template <class Form>
+void Optimizer<T>::Receive(const Parameter& parameter, Form form) {
+  if (!parameter.IsTrained()) return;
+  device_.Aside([&] {
+    if (!StoresGradients()) {
+      form(SgdStepFor(parameter));
+      return LimitNorms(parameter);
+    }
+    const Slot& slot = slots_.at(&parameter);
+    const MatrixView<float> gradient = slot.gradient.View();
+    form(Store<float>{gradient});
+    if (options_.clip_norm == 0) return Apply(parameter);
+    ReduceEachColumn(device_, Reducer::kSum, Terms<float>{gradient, gradient},
+                     Store<float>{column_squares_.View().Cols(slot.first_column, gradient.cols)});
+  });
+}
+
+template <class T>
+void Optimizer<T>::Product(const Parameter& weights, MatrixView<const T> dy, MatrixView<const T> x) {
+  Receive(weights, [&](const auto& epilogue) { Gemm(device_, Transposed(dy), AsIs(x), epilogue); });
+}
+
+template <class T>
+void Optimizer<T>::ColumnSums(const Parameter& vector, const AnyTerms& terms) {
+  Receive(vector, [&](const auto& epilogue) {
+    std::visit([&](const auto& typed) { ReduceEachColumn(device_, Reducer::kSum, typed, epilogue); }, terms);
+  });
+}
+
+template <class T>
+void Optimizer<T>::Finish() {
+  if (options_.clip_norm == 0 || trained_.empty()) return;
+  device_.Join();
+  Reduce(device_, Statistic::kSum, column_squares_.View(), sum_of_squares_.View());
+  for (const Parameter* parameter : trained_) device_.Aside([&] { Apply(*parameter); });
+}
+
+template <class T>
+void Optimizer<T>::Apply(const Parameter& parameter) {
+  const Slot& slot = slots_.at(&parameter);
+  const MatrixView<float> gradient = slot.gradient.View();
+  const auto apply = [&]<class Step>(const Step& update) {
+    device_.Apply(
+        gradient.rows, gradient.cols,
+        ApplyGradient<Step>{gradient, options_.clip_norm > 0 ? sum_of_squares_.View().data : nullptr,
+                            options_.clip_norm, update});
+  };
+  if (options_.kind == OptimizerKind::kSgd) {
+    apply(SgdStepFor(parameter));
+  } else {
+    apply(AdamStep{parameter.Master(), parameter.Narrow(), slot.mean.View(), slot.square.View(), step_,
+                   parameter.Rule().coefficient, parameter.Rule().penalized ? options_.weight_decay : 0});
+  }
+  LimitNorms(parameter);
+}
+
+template <class T>
+void Optimizer<T>::LimitNorms(const Parameter& parameter) {
+  const MatrixView<float> weights = parameter.Master();
+  if (const float limit = parameter.Rule().max_norm; limit > 0) {
+    device_.ApplyToRows(weights.rows, weights.cols, LimitRowNorm{weights, parameter.Narrow(), limit});
+  }
+}
+
+template <class T>
+SgdStep Optimizer<T>::SgdStepFor(const Parameter& parameter) const {
+  const UpdateRule& rule = parameter.Rule();
+  return {.weights = parameter.Master(),
+          .narrow = parameter.Narrow(),
+          .velocity = slots_.at(&parameter).mean.View(),
+          .step = step_,
+          .coefficient = rule.coefficient,
+          .momentum = options_.momentum,
+          .clip = rule.gradient_clip,
+          .l1 = rule.penalized ? options_.l1_penalty : 0,
+          .l2 = rule.penalized ? options_.l2_penalty : 0};
+}
+
+template <class T>
+void Optimizer<T>::ListState(NamedState& state) {
+  for (auto& [parameter, slot] : slots_) {
+    const std::string name = StateName(parameter->LayerIndex(), parameter->Name());
+    state[name + ".mean"] = &slot.mean;
+    state[name + ".square"] = &slot.square;
+  }
+}
+
+template class Optimizer<float>;
+template class Optimizer<Bf16>;
+
+}  // namespace senone

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <string>
+
+#include "nnet/parameter.h"
+
+namespace senone {
+
+enum class OptimizerKind : std::uint8_t { kSgd, kAdamW };
+
+struct OptimizerOptions {
+  float momentum = 0;  // These three are SGD's.
+  float l1_penalty = 0;
+  float l2_penalty = 0;
+  OptimizerKind kind = OptimizerKind::kSgd;
+  float weight_decay = 0;  // AdamW's.
+  float clip_norm = 0;     // A limit on the norm of the whole gradient, per frame; 0 for none.
+};
+
+// SgdStep or AdamStep for each trained parameter. Plain SGD stores no gradient: its update is the epilogue of
+// the product or sum that forms it, and runs beside the backward pass of the layers below.
+template <class T>
+class Optimizer final : public GradientSink<T> {
+ public:
+  Optimizer(Device& device, const std::deque<Parameter>& parameters, const OptimizerOptions& options,
+            const StepValues* step);
+
+  // As in Kaldi, SGD's momentum starts from zero in each pass over the data.
+  void BeginPass();
+
+  void Product(const Parameter& weights, MatrixView<const T> dy, MatrixView<const T> x) override;
+  void ColumnSums(const Parameter& vector, const AnyTerms& terms) override;
+
+  // After the backward pass: makes the updates that had to wait for all gradients.
+  void Finish();
+
+  // What it remembers from update to update.
+  void ListState(NamedState& state);
+
+ private:
+  struct Slot {
+    CuMatrix<float> gradient, mean, square;  // SGD's velocity is its mean.
+    int first_column;                        // Of this gradient's among the sums of squares.
+  };
+
+  bool StoresGradients() const { return options_.kind != OptimizerKind::kSgd || options_.clip_norm > 0; }
+  template <class Form>
+  void Receive(const Parameter& parameter, Form form);
+  void Apply(const Parameter& parameter);
+  void LimitNorms(const Parameter& parameter);
+  SgdStep SgdStepFor(const Parameter& parameter) const;
+
+  Device& device_;
+  OptimizerOptions options_;
+  const StepValues* step_;
+  std::vector<const Parameter*> trained_;
+  std::map<const Parameter*, Slot> slots_;
+  CuMatrix<float> column_squares_{device_}, sum_of_squares_{device_, 1, 1};
+};
+
+}  // namespace senone

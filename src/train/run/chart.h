@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace senone {
+
+struct Curve {
+  std::string label;  // Ours, so it is not escaped.
+  std::vector<std::pair<int, double>>
+      points;  // An epoch and a value. Those that are not finite are left out.
+};
+
+// A <figure> with an SVG line chart. Curve i has the style class `curve<i>`.
+std::string Chart(const std::string& title, const std::vector<Curve>& curves);
+
+}  // namespace senone

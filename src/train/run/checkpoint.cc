@@ -1,0 +1,167 @@
+// The file, in Kaldi's binary values: <SenoneCheckpoint>, the version, the length of a JSON text and that
+// text, each tensor that the text names, in order, and the Digest of the text and the tensors.
+#include "train/run/checkpoint.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/digest.h"
+#include "base/log.h"
+#include "io/value_reader.h"
+#include "io/value_writer.h"
+
+namespace senone {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::string_view kMark = "<SenoneCheckpoint>";
+constexpr int kVersion = 1;
+constexpr std::array<std::pair<const char*, TrainerState Checkpoint::*>, 3> kStates{
+    {{"best", &Checkpoint::best},
+     {"epoch_start", &Checkpoint::epoch_start},
+     {"within_epoch", &Checkpoint::within_epoch}}};
+
+// JSON has null for NaN and infinity.
+double Real(const Json& json) { return json.is_null() ? NAN : json.get<double>(); }
+
+Json ToJson(const EpochResult& result) {
+  return {{"loss", result.totals.loss},
+          {"target_entropy", result.totals.target_entropy},
+          {"correct", result.totals.correct},
+          {"weight", result.totals.weight},
+          {"frames", result.frames},
+          {"seconds", result.seconds},
+          {"waiting_seconds", result.waiting_seconds}};
+}
+
+EpochResult ResultFrom(const Json& json) {
+  return {.totals = {Real(json.at("loss")), Real(json.at("target_entropy")), Real(json.at("correct")),
+                     Real(json.at("weight"))},
+          .frames = json.at("frames"),
+          .seconds = json.at("seconds"),
+          .waiting_seconds = json.at("waiting_seconds")};
+}
+
+Json Describe(const Checkpoint& checkpoint) {
+  Json json{{"identity", checkpoint.identity},
+            {"history", Json::array()},
+            {"epoch_so_far", ToJson(checkpoint.epoch_so_far)}};
+  for (const EpochRecord& record : checkpoint.history) {
+    json["history"].push_back({{"epoch", record.epoch},
+                               {"learn_rate", record.learn_rate},
+                               {"train", ToJson(record.train)},
+                               {"cv", ToJson(record.cv)},
+                               {"verdict", record.verdict}});
+  }
+  for (const auto& [name, member] : kStates) {
+    const TrainerState& state = checkpoint.*member;
+    json[name] = {{"updates", state.updates}, {"tensors", Json::array()}};
+    for (const auto& tensor : state.tensors) json[name]["tensors"].push_back(tensor.first);
+  }
+  return json;
+}
+
+void AddTo(Digest& digest, const HostMatrix& tensor) {
+  digest.Add(std::array{tensor.rows, tensor.cols});
+  digest.Add(tensor.values);
+}
+
+Checkpoint Read(Input& input) {
+  ValueReader reader(input);
+  if (!reader.IsBinary() || reader.Token() != kMark) Fail("it is not a checkpoint");
+  if (const int version = reader.Int(); version != kVersion)
+    Fail("it has version {}, and this program reads version {}", version, kVersion);
+  std::vector<char> text;
+  input.ReadArray(static_cast<unsigned>(reader.Int()), text);
+  Digest digest;
+  digest.Add(text);
+  const Json json = Json::parse(text);
+  Checkpoint checkpoint{.identity = json.at("identity"), .epoch_so_far = ResultFrom(json.at("epoch_so_far"))};
+  for (const Json& record : json.at("history")) {
+    checkpoint.history.push_back({record.at("epoch"), record.at("learn_rate"), ResultFrom(record.at("train")),
+                                  ResultFrom(record.at("cv")), record.at("verdict")});
+  }
+  for (const auto& [name, member] : kStates) {
+    const Json& described = json.at(name);
+    TrainerState& state = checkpoint.*member;
+    state.updates = described.at("updates");
+    for (const Json& tensor_name : described.at("tensors")) {
+      HostMatrix& tensor = state.tensors[tensor_name.get<std::string>()];
+      reader.Matrix(tensor);
+      AddTo(digest, tensor);
+    }
+  }
+  if (reader.Token() != digest.Hex() || checkpoint.history.empty())
+    Fail("its checksum is wrong, so it is damaged");
+  return checkpoint;
+}
+
+}  // namespace
+
+const EpochRecord& Checkpoint::BestRecord() const {
+  return *std::find_if(history.rbegin(), history.rend() - 1,
+                       [](const EpochRecord& record) { return record.verdict == Verdict::kAccepted; });
+}
+
+const char* NameOf(Verdict verdict) {
+  return std::array{"accepted", "kept", "rejected", "diverged"}.at(static_cast<int>(verdict));
+}
+
+void WriteCheckpoint(const Checkpoint& checkpoint, const std::filesystem::path& path) {
+  const std::string text = Describe(checkpoint).dump();
+  Output output(path.string());
+  ValueWriter writer(output, /*binary=*/true);
+  writer.Token(kMark);
+  writer.Int(kVersion);
+  writer.Int(static_cast<int>(text.size()));
+  output.Write(text);
+  Digest digest;
+  digest.Add(text);
+  for (const auto& [name, member] : kStates) {
+    for (const auto& [tensor_name, tensor] : (checkpoint.*member).tensors) {
+      writer.Matrix(ViewOf(tensor));
+      AddTo(digest, tensor);
+    }
+  }
+  writer.Token(digest.Hex());
+  output.Commit();
+}
+
+Checkpoint ReadCheckpoint(const std::filesystem::path& path) {
+  Input input(path.string());
+  return WithContext(fmt::format("cannot resume from {} (remove it to start anew)", path.string()), [&] {
+    try {
+      return Read(input);
+    } catch (const Json::exception&) {
+      Fail("it is damaged");
+    }
+  });
+}
+
+std::string MetricsLines(const std::vector<EpochRecord>& history, Objective objective) {
+  std::string lines;
+  for (const EpochRecord& record : history) {
+    Json json{{"epoch", record.epoch}};
+    const auto add = [&](const std::string& set, const EpochResult& result) {
+      json[set + "_loss"] = result.Loss();
+      if (objective == Objective::kXent) json[set + "_accuracy"] = result.Accuracy();
+    };
+    if (record.epoch > 0) {
+      json.update({{"verdict", NameOf(record.verdict)},
+                   {"learn_rate", record.learn_rate},
+                   {"frames", record.train.frames},
+                   {"seconds", record.train.seconds},
+                   {"waiting_seconds", record.train.waiting_seconds},
+                   {"frames_per_second", record.train.FramesPerSecond()}});
+      add("train", record.train);
+    }
+    add("cv", record.cv);
+    lines += json.dump() + "\n";
+  }
+  return lines;
+}
+
+}  // namespace senone

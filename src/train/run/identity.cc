@@ -1,0 +1,69 @@
+#include "train/run/identity.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "base/digest.h"
+
+namespace senone {
+namespace {
+
+std::string Fingerprint(const Model& model) {
+  Digest digest;
+  for (const Layer& layer : model.layers) {
+    digest.Add(layer.type->name);
+    digest.Add(layer.indices);
+    // Settings at their defaults are left out, so that a later release may add some.
+    for (const SettingSpec& spec : layer.type->settings) {
+      if (const float value = layer.Setting(spec.name); value != spec.fallback)
+        digest.Add(fmt::format("{} {}", spec.name, value));
+    }
+    for (const auto& [name, tensor] : layer.tensors) digest.Add(tensor.values);
+  }
+  return digest.Hex();
+}
+
+template <class Enum>
+std::string Word(Enum value, std::initializer_list<const char*> words) {
+  return std::data(words)[static_cast<int>(value)];
+}
+
+}  // namespace
+
+std::map<std::string, std::string> IdentityOf(Job& job, const TrainingData& data,
+                                              const TrainingRunOptions& options) {
+  const TrainerOptions& trainer = job.Options();
+  const OptimizerOptions& optimizer = trainer.optimizer;
+  const ScheduleOptions& schedule = options.schedule;
+  const BatchOptions& batching = options.batching;
+  using fmt::to_string;
+  return {{"data", data.Fingerprint()},
+          {"initial model", Fingerprint(job.GetModel())},
+          {"feature transform", Fingerprint(job.Transform())},
+          {"--seed", to_string(options.seed)},
+          {"--precision", Word(trainer.precision, {"fp32", "tf32", "bf16"})},
+          {"--objective-function", Word(trainer.objective, {"xent", "mse"})},
+          {"--optimizer", Word(optimizer.kind, {"sgd", "adamw"})},
+          {"--momentum", to_string(optimizer.momentum)},
+          {"--l1-penalty", to_string(optimizer.l1_penalty)},
+          {"--l2-penalty", to_string(optimizer.l2_penalty)},
+          {"--weight-decay", to_string(optimizer.weight_decay)},
+          {"--clip-norm", to_string(optimizer.clip_norm)},
+          {"--schedule", Word(schedule.kind, {"newbob", "cosine"})},
+          {"--learn-rate", to_string(schedule.learn_rate)},
+          {"--warmup-epochs", to_string(schedule.warmup_epochs)},
+          {"--dropout-schedule", schedule.dropout},
+          {"--max-epochs", to_string(schedule.newbob.max_epochs)},
+          {"--start-halving-impr", to_string(schedule.newbob.start_halving_gain)},
+          {"--end-halving-impr", to_string(schedule.newbob.end_halving_gain)},
+          {"--halving-factor", to_string(schedule.newbob.halving_factor)},
+          {"--batching", Word(batching.batching, {"frames", "chunks", "utterances"})},
+          {"--minibatch-size", to_string(batching.minibatch_size)},
+          {"--randomizer-size", to_string(batching.randomizer_size)},
+          {"--num-streams", to_string(batching.num_streams)},
+          {"--batch-size", to_string(batching.chunk_steps)},
+          {"--max-frames", to_string(batching.max_batch_frames)}};
+}
+
+}  // namespace senone

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "train/run/checkpoint.h"
+#include "train/run/confusions.h"
+
+namespace senone {
+
+struct ReportContents {
+  std::string title;
+  std::vector<std::pair<std::string, std::string>> facts;  // Names and values.
+  Objective objective;
+  const std::vector<EpochRecord>& history;
+  const std::vector<SkippedUtterance>& skipped;
+  std::vector<Confusion> confusions;
+};
+
+// One page that needs no other file and runs no script.
+std::string ReportHtml(const ReportContents& contents);
+
+}  // namespace senone

@@ -1,0 +1,70 @@
+#include "train/run/run_directory.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <utility>
+#include <vector>
+
+#include "base/log.h"
+#include "io/output.h"
+
+namespace senone {
+
+RunDirectory::RunDirectory(std::filesystem::path path) : path_(std::move(path)) {
+  std::error_code error;
+  is_new_ = std::filesystem::create_directories(path_, error);
+  if (error) Fail("cannot make the directory {}: {}", path_.string(), error.message());
+  // The kernel lets go of it however the process ends. Unlike a lock on the directory, one on a file works
+  // over NFS.
+  lock_ = open(File(".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (lock_ < 0) FailWithErrno("cannot write in " + path_.string());
+  if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(lock_);
+    Fail("another nnet-train is running in {}", path_.string());
+  }
+}
+
+RunDirectory::~RunDirectory() {
+  // A run that was refused for its data leaves no trace.
+  std::error_code ignored;
+  if (is_new_ && !Has(kCheckpoint) && std::filesystem::remove(File(".lock"), ignored))
+    std::filesystem::remove(path_, ignored);
+  close(lock_);
+}
+
+void RunDirectory::Write(std::string_view name, std::string_view text) const {
+  Output output(File(name));
+  output.Write(text);
+  output.Commit();
+}
+
+std::optional<Checkpoint> RunDirectory::Resume(const std::map<std::string, std::string>& identity) const {
+  if (!Has(kCheckpoint)) {
+    if (Has(kFinalModel))
+      Fail("{} exists already; choose another directory, or remove it to train anew", File(kFinalModel));
+    return std::nullopt;
+  }
+  Checkpoint checkpoint = ReadCheckpoint(File(kCheckpoint));
+  std::vector<std::string> changes;
+  for (const auto& [name, before] : checkpoint.identity) {
+    const auto now = identity.find(name);
+    if (now == identity.end() || now->second == before) continue;
+    changes.push_back(name.starts_with("--")
+                          ? fmt::format("{} was '{}' and is '{}'", name, before, now->second)
+                          : fmt::format("the {} changed", name));
+  }
+  if (!changes.empty())
+    Fail("{} holds another run: {}. Choose another directory, or remove this one to train anew",
+         path_.string(), fmt::join(changes, "; "));
+  // What a process that was killed had not finished writing.
+  for (const auto& entry : std::filesystem::directory_iterator(path_)) {
+    if (entry.path().filename().string().starts_with(".senone-checkpoint")) std::filesystem::remove(entry);
+  }
+  return checkpoint;
+}
+
+}  // namespace senone

@@ -1,0 +1,26 @@
+// The whole job of nnet-train: epochs under a schedule, with checkpoints and reports.
+#pragma once
+
+#include <string>
+
+#include "train/job.h"
+#include "train/run/run_directory.h"
+#include "train/run/schedule.h"
+#include "train/run/training_data.h"
+
+namespace senone {
+
+struct TrainingRunOptions {
+  BatchOptions batching;
+  ScheduleOptions schedule;
+  int seed = 777;
+  float checkpoint_seconds = 600;  // Within an epoch; there is also one after each.
+  std::string command;             // For the report.
+};
+
+// Trains until the schedule ends, and leaves the files of run_directory.h. If the directory has a checkpoint
+// of the same run, it goes on from there, to the same bytes as if it had never stopped.
+void RunTraining(Job& job, TrainingData& data, const RunDirectory& directory,
+                 const TrainingRunOptions& options);
+
+}  // namespace senone
