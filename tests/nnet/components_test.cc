@@ -36,6 +36,7 @@ const std::vector<Sketches> kNetworks = {
     {{"Dropout", 0, {{"DropoutRate", 0}}}},
     {{"AddShift"}},
     {{"Rescale"}},
+    {{"LayerNorm"}},
     {{.type = "Splice", .indices = {-2, -1, 0, 1, 2}}},
     {{.type = "Splice", .indices = {9, 1, 1, -3, -9}}},
     {{"CuRecurrent", 6}},

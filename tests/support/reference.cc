@@ -7,6 +7,13 @@
 namespace senone::reference {
 namespace {
 
+double Standardized(const Matrix64& x, int r, int c) {
+  double mean = 0, variance = 0;
+  for (int i = 0; i < x.cols; ++i) mean += x(r, i) / x.cols;
+  for (int i = 0; i < x.cols; ++i) variance += std::pow(x(r, i) - mean, 2) / x.cols;
+  return (x(r, c) - mean) / std::sqrt(variance + 1e-5);
+}
+
 double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
 // Row i of a times row j of b. A row before the first is zero.
@@ -119,6 +126,9 @@ Matrix64 Network::Forward(int layer, const Matrix64& x) const {
   if (type == "Dropout") return x;
   if (type == "AddShift") return each([&](int t, int c) { return x(t, c) + tensor("shift")(0, c); });
   if (type == "Rescale") return each([&](int t, int c) { return x(t, c) * tensor("scale")(0, c); });
+  if (type == "LayerNorm")
+    return each(
+        [&](int t, int c) { return Standardized(x, t, c) * tensor("gain")(0, c) + tensor("bias")(0, c); });
   if (type == "Splice") {
     const std::vector<int>& offsets = layers[layer].indices;
     return each(

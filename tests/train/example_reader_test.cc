@@ -95,7 +95,7 @@ TEST_F(ExampleReaders, SkipWhatIsMissingEmptyOrTooLong) {
                                .utterance_weights = "no-weights 1\nempty 1\nlong 1\ngood 1\n"});
   options.longest_utterance = 2;
   EXPECT_THAT(ReadAll(options).features.values, ElementsAre(7, 8));
-  EXPECT_THAT(counts_, testing::FieldsAre(1, 1, 4));
+  EXPECT_THAT(counts_, testing::FieldsAre(1, 1, 4, testing::SizeIs(5)));
   for (const std::string key : {"no-targets", "no-weights", "no-scale", "empty", "long"})
     EXPECT_THAT(warnings_, HasSubstr("utterance " + key + ": skipped"));
 }

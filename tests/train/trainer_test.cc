@@ -1,8 +1,10 @@
-// Runs of updates against Kaldi's rules in float64, with gradients by finite differences.
+// Runs of updates against Kaldi's SGD and Loshchilov and Hutter's AdamW in float64, with gradients by finite
+// differences.
 #include "train/trainer.h"
 
 #include <cmath>
 #include <deque>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -62,13 +64,20 @@ class ReferenceTrainer {
     for (const RandomBatch& batch : batches) {
       loss += Loss(batch.examples);
       if (!settings.training) continue;
-      for (const auto& [key, gradient] : network_.Gradients([&] { return Loss(batch.examples); })) {
+      const int frames = batch.examples.features.rows;
+      ++updates_;
+      for (const auto& [key, gradient] :
+           Clipped(network_.Gradients([&] { return Loss(batch.examples); }), frames)) {
         const Layer& layer = network_.layers[key.first];
-        const reference::SgdRule rule =
-            RuleFor(layer, key.second, settings.learn_rate, batch.examples.features.rows);
+        const reference::SgdRule rule = RuleFor(layer, key.second, settings.learn_rate, frames);
         Matrix64& weights = network_.tensors[key];
-        for (std::size_t i = 0; i < weights.values.size(); ++i)
-          rule.Update(gradient.values[i], weights.values[i], velocities[key].values[i]);
+        for (std::size_t i = 0; i < weights.values.size(); ++i) {
+          if (options_.optimizer.kind == OptimizerKind::kSgd) {
+            rule.Update(gradient.values[i], weights.values[i], velocities[key].values[i]);
+          } else {
+            UpdateByAdamW(gradient.values[i] / frames, rule.rate, IsBias(key.second), weights.values[i]);
+          }
+        }
         if (key.second == "linearity") LimitRows(SettingOrZero(layer, "MaxNorm"), weights);
       }
     }
@@ -76,6 +85,30 @@ class ReferenceTrainer {
   }
 
  private:
+  static bool IsBias(const std::string& name) {
+    return name.ends_with("bias") || name.find("peephole") != std::string::npos;
+  }
+
+  reference::Tensors Clipped(reference::Tensors gradients, int frames) const {
+    const double limit = options_.optimizer.clip_norm * frames;
+    double norm = 0;
+    for (const auto& [key, gradient] : gradients)
+      for (const double value : gradient.values) norm = std::hypot(norm, value);
+    if (limit == 0 || norm <= limit) return gradients;
+    for (auto& [key, gradient] : gradients)
+      for (double& value : gradient.values) value *= limit / norm;
+    return gradients;
+  }
+
+  void UpdateByAdamW(double gradient, double rate, bool is_bias, double& weight) {
+    auto& [mean, square] = moments_[&weight];
+    mean = 0.9 * mean + 0.1 * gradient;
+    square = 0.999 * square + 0.001 * gradient * gradient;
+    if (!is_bias) weight -= rate * options_.optimizer.weight_decay * weight;
+    weight -= rate * mean / (1 - std::pow(0.9, updates_)) /
+              (std::sqrt(square / (1 - std::pow(0.999, updates_))) + 1e-8);
+  }
+
   static double SettingOrZero(const Layer& layer, const char* name) {
     return layer.type->FindSetting(name) != nullptr ? layer.Setting(name) : 0;
   }
@@ -90,7 +123,7 @@ class ReferenceTrainer {
 
   reference::SgdRule RuleFor(const Layer& layer, const std::string& name, double learn_rate,
                              double frames) const {
-    const bool is_bias = name.ends_with("bias") || name.find("peephole") != std::string::npos;
+    const bool is_bias = IsBias(name);
     return {.rate = learn_rate * layer.Setting(is_bias ? "BiasLearnRateCoef" : "LearnRateCoef"),
             .frames = frames,
             .momentum = options_.optimizer.momentum,
@@ -114,6 +147,8 @@ class ReferenceTrainer {
 
   reference::Network network_;
   TrainerOptions options_;
+  int updates_ = 0;
+  std::map<const double*, std::pair<double, double>> moments_;  // AdamW's, for each weight.
 };
 
 Matrix64 Change(const Matrix64& after, const Matrix64& before) {
@@ -147,17 +182,17 @@ class Trainers : public DeviceTest {
   }
 
   void Check(const Model& initial, const std::deque<RandomBatch>& batches, Objective objective,
-             const OptimizerOptions& sgd) {
+             const OptimizerOptions& optimizer) {
     const std::vector<PassSettings> passes = {
         {.learn_rate = 0.02F}, {.training = false, .learn_rate = 1}, {.learn_rate = 0.01F}};
-    ReferenceTrainer exact(initial, {.objective = objective, .optimizer = sgd});
+    ReferenceTrainer exact(initial, {.objective = objective, .optimizer = optimizer});
     std::vector<double> losses;
     losses.reserve(passes.size());
     for (const PassSettings& pass : passes) losses.push_back(exact.RunPass(batches, pass));
 
     for (const auto& [precision, limit] : {std::pair{Precision::kFp32, 2e-4}, {Precision::kBf16, 0.12}}) {
       SCOPED_TRACE(precision == Precision::kBf16 ? "bf16" : "fp32");
-      const auto trainer = Trainer::Create(device(), {}, initial, {precision, objective, sgd});
+      const auto trainer = Trainer::Create(device(), {}, initial, {precision, objective, optimizer});
       for (std::size_t i = 0; i < passes.size(); ++i)
         EXPECT_NEAR(RunPass(*trainer, batches, passes[i]) / losses[i], 1, limit / 10) << "pass " << i;
       Model trained = initial;
@@ -196,6 +231,22 @@ TEST_P(Trainers, FollowEachRuleOfSgd) {
     SCOPED_TRACE(testing::Message() << "momentum " << sgd.momentum << ", L1 " << sgd.l1_penalty << ", L2 "
                                     << sgd.l2_penalty);
     Check(FeedForward(0), batches, Objective::kXent, sgd);
+  }
+}
+
+TEST_P(Trainers, FollowAdamW) {
+  const auto batches = Batches({1, 8}, {1, 3}, {1, 20});
+  for (const float weight_decay : {0.0F, 0.5F})
+    Check(FeedForward(0), batches, Objective::kXent,
+          {.kind = OptimizerKind::kAdamW, .weight_decay = weight_decay});
+}
+
+TEST_P(Trainers, ClipTheNormOfTheWholeGradient) {
+  const auto batches = Batches({1, 8}, {1, 3}, {1, 20});
+  for (const float limit : {0.05F, 0.4F, 100.0F}) {
+    SCOPED_TRACE(limit);
+    Check(FeedForward(1), batches, Objective::kXent, {.momentum = 0.5F, .clip_norm = limit});
+    Check(FeedForward(0), batches, Objective::kXent, {.kind = OptimizerKind::kAdamW, .clip_norm = limit});
   }
 }
 

@@ -169,30 +169,32 @@ class CudaDevice final : public Device {
     return library_.get();
   }
 
-  // cuBLAS is column-major, so it is asked for out' = b' a'.
   void LibraryProduct(const StoredProductOp& op) override {
     std::visit(
         [&]<class T, class Out>(const Product<T, Store<Out>>& product) {
           const auto& [a, b, store] = product;
-          if (std::is_same_v<Out, Bf16> && store.addend) {  // cuBLAS would round the product before adding.
-            const MatrixView<float> sums = Scratch(store.out.rows, store.out.cols);
-            LibraryProduct(Product<T, Store<float>>{a, b, {sums}});
-            return MapElements(*this, sums, store);
-          }
-          if (store.addend && store.addend.data != store.out.data) Copy(*this, store.addend, store.out);
-          const float beta = store.addend ? store.addend_scale : 0;
-          const auto operation = [](Operand<T> operand) {
-            return operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
-          };
-          Check(cublasGemmEx(
-                    Library(), operation(b), operation(a), store.out.cols, store.out.rows, a.Cols(),
-                    &store.scale, b.view.data, kLibraryType<T>, b.view.stride, a.view.data, kLibraryType<T>,
-                    a.view.stride, &beta, store.out.data, kLibraryType<Out>, store.out.stride,
-                    tf32_ && std::is_same_v<T, float> ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
-                    CUBLAS_GEMM_DEFAULT),
-                "multiplying");
+          if (!std::is_same_v<Out, Bf16> || !store.addend) return CallLibrary(a, b, store);
+          // cuBLAS would round the product before adding.
+          const MatrixView<float> sums = Scratch(store.out.rows, store.out.cols);
+          CallLibrary(a, b, Store<float>{sums});
+          MapElements(*this, sums, store);
         },
         op);
+  }
+
+  // cuBLAS is column-major, so it is asked for out' = b' a'.
+  template <class T, class Out>
+  void CallLibrary(Operand<T> a, Operand<T> b, const Store<Out>& store) {
+    if (store.addend && store.addend.data != store.out.data) Copy(*this, store.addend, store.out);
+    const float beta = store.addend ? store.addend_scale : 0;
+    const auto operation = [](Operand<T> operand) { return operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
+    Check(
+        cublasGemmEx(Library(), operation(b), operation(a), store.out.cols, store.out.rows, a.Cols(),
+                     &store.scale, b.view.data, kLibraryType<T>, b.view.stride, a.view.data, kLibraryType<T>,
+                     a.view.stride, &beta, store.out.data, kLibraryType<Out>, store.out.stride,
+                     tf32_ && std::is_same_v<T, float> ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+                     CUBLAS_GEMM_DEFAULT),
+        "multiplying");
   }
 
   std::string name_;

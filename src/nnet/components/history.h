@@ -9,9 +9,13 @@ namespace senone {
 template <class T>
 class History {
  public:
+  History(Device& device, int cols, bool reversed)
+      : device_(device), cols_(cols), reversed_(reversed), all_(device), carried_(device) {}
+
+  // One whose carried value goes into checkpoints.
   template <class S>
   History(const Blueprint<S>& plan, std::string_view name, int cols, bool reversed)
-      : device_(plan.device), cols_(cols), reversed_(reversed), all_(device_), carried_(device_) {
+      : History(plan.device, cols, reversed) {
     if (!reversed) plan.carried[StateName(plan.index, name)] = &carried_;
   }
 

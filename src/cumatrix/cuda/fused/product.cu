@@ -99,32 +99,35 @@ bool LaunchIfOrdered(const Queue& queue, const Product<Bf16, Epilogue>& product)
   return true;
 }
 
+// The three products of training: dy' x, dy W and x W'.
+template <class Epilogue>
+bool LaunchIfSuited(const Queue& queue, const Product<Bf16, Epilogue>& product) {
+  constexpr int kCopyAlignment = 16 / sizeof(Bf16);
+  if (!product.a.view.IsAligned(kCopyAlignment) || !product.b.view.IsAligned(kCopyAlignment) ||
+      !product.epilogue.IsAligned(kPack))
+    return false;
+  if constexpr (std::is_same_v<Epilogue, SgdStep>) {
+    return LaunchIfOrdered<Major::MN, Major::MN>(queue, product);
+  } else if constexpr (std::is_same_v<Epilogue, StoreThroughSlope<Bf16>>) {
+    return LaunchIfOrdered<Major::K, Major::MN>(queue, product);
+  } else {
+    const bool plain = product.epilogue.IsLinear() && !product.epilogue.addend;
+    if (plain && LibraryIsFaster(product.a.Rows(), product.b.Cols(), product.a.Cols())) return false;
+    if constexpr (std::is_same_v<Epilogue, Store<float>>) {  // A gradient that is stored.
+      if (LaunchIfOrdered<Major::MN, Major::MN>(queue, product)) return true;
+    }
+    return LaunchIfOrdered<Major::K, Major::MN>(queue, product) ||
+           LaunchIfOrdered<Major::K, Major::K>(queue, product);
+  }
+}
+
 }  // namespace
 
 bool LaunchFusedProduct(const Queue& queue, const ProductOp& op) {
   if (queue.gpu.capability != 90) return false;
   return std::visit(
       [&]<class T, class Epilogue>(const Product<T, Epilogue>& product) {
-        if constexpr (std::is_same_v<T, Bf16>) {
-          constexpr int kCopyAlignment = 16 / sizeof(Bf16);
-          if (!product.a.view.IsAligned(kCopyAlignment) || !product.b.view.IsAligned(kCopyAlignment) ||
-              !product.epilogue.IsAligned(kPack))
-            return false;
-          // The three products of training: dy' x, dy W and x W'.
-          if constexpr (std::is_same_v<Epilogue, SgdStep>) {
-            return LaunchIfOrdered<Major::MN, Major::MN>(queue, product);
-          } else if constexpr (std::is_same_v<Epilogue, StoreThroughSlope<Bf16>>) {
-            return LaunchIfOrdered<Major::K, Major::MN>(queue, product);
-          } else {
-            const bool plain = product.epilogue.IsLinear() && !product.epilogue.addend;
-            if (plain && LibraryIsFaster(product.a.Rows(), product.b.Cols(), product.a.Cols())) return false;
-            if constexpr (std::is_same_v<Epilogue, Store<float>>) {  // A gradient that is stored.
-              if (LaunchIfOrdered<Major::MN, Major::MN>(queue, product)) return true;
-            }
-            return LaunchIfOrdered<Major::K, Major::MN>(queue, product) ||
-                   LaunchIfOrdered<Major::K, Major::K>(queue, product);
-          }
-        }
+        if constexpr (std::is_same_v<T, Bf16>) return LaunchIfSuited(queue, product);
         return false;
       },
       op);
