@@ -1,4 +1,5 @@
 #include <oneapi/dnnl/dnnl.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -46,12 +47,13 @@ class CpuDevice final : public Device {
   bool IsGpu() const override { return false; }
   Precision FastestPrecision() const override { return Precision::kFp32; }
 
+  std::size_t MemoryBytes() const override { return HostMemoryBytes(); }
   void* Allocate(std::size_t bytes) override {
     void* memory = std::aligned_alloc(kAlignment, RoundUp(bytes, kAlignment));
     if (memory == nullptr) Fail("out of memory: another {} MB were needed", bytes >> 20);
     return std::memset(memory, 0, bytes);
   }
-  void Free(void* memory) noexcept override { std::free(memory); }  // NOLINT(cppcoreguidelines-no-malloc)
+  void Free(void* memory) noexcept override { std::free(memory); }
   void Upload(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
   const void* Fetch(const void* from, std::size_t /*bytes*/) override { return from; }
   MatrixView<float> Scratch(int rows, int cols) override { return scratch_.Resize(rows, cols); }
@@ -117,6 +119,8 @@ class CpuDevice final : public Device {
 };
 
 }  // namespace
+
+std::size_t HostMemoryBytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 std::unique_ptr<Device> OpenCpu(int num_threads) { return std::make_unique<CpuDevice>(num_threads); }
 

@@ -12,6 +12,13 @@ class History {
   History(Device& device, int cols, bool reversed)
       : device_(device), cols_(cols), reversed_(reversed), all_(device), carried_(device) {}
 
+  // One whose carried value goes into checkpoints.
+  template <class S>
+  History(const Blueprint<S>& plan, std::string_view name, int cols, bool reversed)
+      : History(plan.device, cols, reversed) {
+    if (!reversed) plan.carried[StateName(plan.index, name)] = &carried_;
+  }
+
   MatrixView<T> Rows() const {
     return all_.View().Rows(reversed_ ? 0 : streams_, all_.View().rows - streams_);
   }
@@ -43,7 +50,8 @@ class History {
   int cols_;
   bool reversed_;
   int streams_ = 0;
-  CuMatrix<T> all_, carried_;
+  CuMatrix<T> all_;
+  CuMatrix<float> carried_;
 };
 
 }  // namespace senone
