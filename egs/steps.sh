@@ -13,9 +13,9 @@ test_sets=(test)
 declare -A data # The data directory of `train` and of each test set.
 
 # The nnet-train options of each model. The aligner is small and sees little context, so that it cannot learn
-# the flat start's mistakes by heart.
+# the flat start's mistakes by heart. It is too small to gain from threads or a GPU.
 declare -A options_of=(
-  [aligner]="--arch=dnn --layers=1 --width=128 --max-epochs=2"
+  [aligner]="--arch=dnn --layers=1 --width=128 --max-epochs=2 --num-threads=1 --use-gpu=no"
   [dnn]="--arch=dnn --layers=3 --width=256"
   [tdnn]="--arch=tdnn --layers=3 --width=192"
   [rnn]="--arch=rnn --layers=2 --width=192"

@@ -4,6 +4,7 @@
 source "$(dirname -- "$0")/../steps.sh"
 
 exp=exp/demo sample_rate=8000 models=(rnn) epochs=10
+options_of[rnn]+=" --num-threads=1" # One is enough, and several wait for each other on a busy machine.
 parse_options "" "$@"
 ((${#arguments[@]} == 0)) || die "unexpected argument ${arguments[0]}; see --help"
 data=([train]=$exp/data/train [test]=$exp/data/test)

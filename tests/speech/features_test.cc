@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <complex>
@@ -86,12 +88,12 @@ TEST(FilterbankTest, RefusesImpossibleBands) {
 
 class AudioTest : public InScratchFolder {
  protected:
-  // 16-bit PCM at 1000 Hz, with the channels interleaved.
+  // 16-bit PCM, with the channels interleaved.
   static void PutWav(const std::string& name, std::int16_t channels, const std::vector<std::int16_t>& samples,
-                     bool knows_length = true) {
+                     bool knows_length = true, int rate = 1000) {
     const int size = knows_length ? 2 * static_cast<int>(samples.size()) : 0x7ffff000;
     std::string bytes = "RIFF" + RawBytes(size + 36) + "WAVEfmt " +
-                        RawBytes(16, std::int16_t{1}, channels, 1000, 2000 * channels,
+                        RawBytes(16, std::int16_t{1}, channels, rate, 2 * rate * channels,
                                  static_cast<std::int16_t>(2 * channels), std::int16_t{16}) +
                         "data" + RawBytes(size);
     for (const std::int16_t sample : samples) bytes += RawBytes(sample);
@@ -141,6 +143,51 @@ TEST_F(AudioTest, ErrorsNameTheFileAndTheUtterance) {
        {"s r 0", "s q 0 0.001", "s r 0 x", "s r 0 nan", "s r -1 0.001", "s r 0.001 0", "s r 0 0.6"}) {
     EXPECT_THAT(ErrorOf([&] { Read("r one.wav", line); }), HasSubstr("segments, utterance s: ")) << line;
   }
+}
+
+using RecipeTest = AudioTest;
+
+TEST_F(RecipeTest, LearnsTwoWhistledWordsFromAudioAndTextAlone) {
+  Random random(1);
+  std::vector<std::int16_t> samples;
+  const auto whistle = [&](double hertz) {
+    for (int i = 0, length = 800 + static_cast<int>(random() % 400); i < length; ++i) {
+      const double tone = 3000 * std::sin(2 * std::numbers::pi * hertz * i / 8000);
+      samples.push_back(static_cast<std::int16_t>(tone + static_cast<double>(random() % 100)));
+    }
+  };
+  std::string segments, text, utt2spk;
+  for (int u = 0; u < 60; ++u) {
+    const double start = static_cast<double>(samples.size()) / 8000;
+    text += fmt::format("u{}", u);
+    whistle(0);
+    for (int w = 0; w <= u % 3; ++w) {
+      const bool up = random() % 2 == 0;
+      for (const int step : {1, 2, 3}) whistle(up ? 400 * step : 3400 - 400 * step);
+      text += up ? " up" : " $(down)";
+    }
+    whistle(0);
+    text += "\r\n";
+    segments += fmt::format("u{} r {} {}\n", u, start, static_cast<double>(samples.size()) / 8000);
+    utt2spk += fmt::format("u{} bird\n", u);
+  }
+  PutWav("r.wav", 1, samples, true, 8000);
+  PutFile("wav.scp", "r r.wav");
+  PutFile("segments", segments);
+  PutFile("text", text);
+  PutFile("utt2spk", utt2spk);
+  PutFile("lexicon", "up a\n$(down) b\n");
+
+  // A compiler cache makes __FILE__ relative to the build folder.
+  const auto recipe = (std::filesystem::path(SENONE_BIN_DIR).parent_path() / __FILE__).parent_path() /
+                      "../../egs/own_data/run.sh";
+  const std::string command = fmt::format(
+      "SENONE_BIN='{}' '{}' --exp \"it's, * |\" --sample-rate 8000 --passes 2 --models dnn --epochs 5 . . "
+      "lexicon "
+      "-- --num-threads=1 --use-gpu=no >printed 2>&1",
+      SENONE_BIN_DIR, recipe.string());
+  EXPECT_EQ(std::system(command.c_str()), 0);
+  EXPECT_THAT(FileBytes("printed"), HasSubstr("%WER 0.00 [ 0 / 120,"));
 }
 
 using CmvnTest = InScratchFolder;
