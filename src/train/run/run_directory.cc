@@ -13,6 +13,20 @@
 #include "io/output.h"
 
 namespace senone {
+namespace {
+
+// What a run that was killed had not finished writing. Other programs may be at work in the same directory.
+void RemovePartialFiles(const std::filesystem::path& directory) {
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
+    const std::string name = entry.path().filename();
+    for (const char* own :
+         {kFinalModel, kFinalTransform, kClassCounts, kFeatureMoments, kCheckpoint, kMetrics, kReport}) {
+      if (name.starts_with(fmt::format(".senone-{}-", own))) std::filesystem::remove(entry);
+    }
+  }
+}
+
+}  // namespace
 
 RunDirectory::RunDirectory(std::filesystem::path path) : path_(std::move(path)) {
   std::error_code error;
@@ -46,6 +60,7 @@ std::optional<Checkpoint> RunDirectory::Resume(const std::map<std::string, std::
   if (!Has(kCheckpoint)) {
     if (Has(kFinalModel))
       Fail("{} exists already; choose another directory, or remove it to train anew", File(kFinalModel));
+    RemovePartialFiles(path_);
     return std::nullopt;
   }
   Checkpoint checkpoint = ReadCheckpoint(File(kCheckpoint));
@@ -56,14 +71,12 @@ std::optional<Checkpoint> RunDirectory::Resume(const std::map<std::string, std::
     changes.push_back(name.starts_with("--")
                           ? fmt::format("{} was '{}' and is '{}'", name, before, now->second)
                           : fmt::format("the {} changed", name));
+    if (name == "--randomizer-size") changes.back() += " (--memory-limit caps it)";
   }
   if (!changes.empty())
     Fail("{} holds another run: {}. Choose another directory, or remove this one to train anew",
          path_.string(), fmt::join(changes, "; "));
-  // What a process that was killed had not finished writing.
-  for (const auto& entry : std::filesystem::directory_iterator(path_)) {
-    if (entry.path().filename().string().starts_with(".senone-checkpoint")) std::filesystem::remove(entry);
-  }
+  RemovePartialFiles(path_);
   return checkpoint;
 }
 

@@ -33,8 +33,8 @@ TrainingData::TrainingData(const TrainingDataOptions& options, DataShape shape,
   bytes_per_frame_ =
       static_cast<double>(store_->Bytes()) / static_cast<double>(FramesIn(train_) + FramesIn(cv_));
   if (!store_->IsInMemory())
-    Log("The corpus takes {} MB, over half of --memory-limit, so it is streamed from a copy on disk",
-        store_->Bytes() >> 20);
+    Log("The corpus takes {:.1f} MB, over half of --memory-limit, so it is streamed from a copy on disk",
+        static_cast<double>(store_->Bytes()) / (1 << 20));
   Summarize();
 }
 

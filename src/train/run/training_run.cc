@@ -71,6 +71,9 @@ class TrainingRun {
     if (resumes && schedule.IsDone()) {
       Log("This run is finished already");
     } else if (resumes) {
+      if (directory_.Has(kFinalModel))
+        Fail("{} is not from this run, which is unfinished; move it away to resume",
+             directory_.File(kFinalModel));
       Log("Resuming in epoch {}, after {} of its {} frames", schedule.Epochs() + 1,
           checkpoint_.epoch_so_far.frames, train_frames_);
     }
@@ -80,10 +83,14 @@ class TrainingRun {
     while (!schedule.IsDone()) TrainEpoch(schedule);
     const EpochRecord& best = checkpoint_.BestRecord();
     if (best.epoch == 0 && options_.schedule.newbob.max_epochs > 0) {
-      std::filesystem::remove(
-          directory_.File(kCheckpoint));  // So that the directory can be used for the next try.
-      Fail("no epoch lowered the cross-validation loss, so no model was written; try a --learn-rate below {}",
-           options_.schedule.learn_rate);
+      // So that the directory can be used for the next try.
+      std::filesystem::remove(directory_.File(kCheckpoint));
+      const auto halvings = std::ranges::count(checkpoint_.history.begin(), checkpoint_.history.end() - 1,
+                                               Verdict::kDiverged, &EpochRecord::verdict);
+      Fail(
+          "no epoch lowered the cross-validation loss, so no model was written; try a --learn-rate below "
+          "{:.3g}",
+          std::ldexp(options_.schedule.learn_rate, -static_cast<int>(halvings)));
     }
     if (checkpoint_.history.back().verdict == Verdict::kDiverged)
       Warn("training ended early, as it kept diverging");
@@ -91,6 +98,7 @@ class TrainingRun {
     Log("The report is {}", (directory_.Path() / kReport).string());
     Log("Wrote {} from epoch {}: cv loss {}", (directory_.Path() / kFinalModel).string(), best.epoch,
         console_.LossText(best.cv));
+    if (StopSignal::WasReceived()) StopSignal::Obey();  // One that came after the last checkpoint.
   }
 
  private:
