@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/host_memory.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/training_options.h"
-#include "cumatrix/open_device.h"
 #include "nnet/network.h"
 
 namespace senone {
@@ -45,8 +45,9 @@ void RunOptions::Register(CommandLine& command_line) {
                                         {"lstm", Architecture::kLstm},
                                         {"blstm", Architecture::kBlstm}},
                                        "A standard network that is fitted to the data; give - as the model");
-  command_line.Add("layers", &sizes.layers, "Its hidden layers; 0 for its own number", {0, 1000});
-  command_line.Add("width", &sizes.width, "Its units or cells in each layer; 0 for its own number",
+  command_line.Add("layers", &sizes.layers, "Its hidden layers; 0 for dnn 3, tdnn 5, rnn 2, lstm 2, blstm 3",
+                   {0, 1000});
+  command_line.Add("width", &sizes.width, "Its units or cells in each; 0 for dnn 512, blstm 192, else 256",
                    {0, 1 << 15});
   command_line.Add("num-outputs", &num_outputs, "Its outputs; 0 for one more than the highest label",
                    {0, kLargestDim});
@@ -113,6 +114,8 @@ void RunOptions::Check(const std::string& model_argument) {
   if (data.cv_features.empty() && !data.cv_targets.empty()) Fail("--cv-targets needs --cv-features");
   if (architecture && model_argument != "-")
     Fail("--arch stands in for the model, so give - in place of {}", model_argument);
+  if (!architecture && model_argument == "-")
+    Log("Reading the model from standard input, as there is no --arch");
   if (!architecture && (sizes.layers != 0 || sizes.width != 0 || num_outputs != 0 || dropout_))
     Fail("--layers, --width, --num-outputs and --dropout need --arch");
   sizes.kind = architecture.value_or(sizes.kind);

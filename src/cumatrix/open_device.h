@@ -15,6 +15,4 @@ std::unique_ptr<Device> OpenGpu();
 
 bool BuiltWithCuda();
 
-std::size_t HostMemoryBytes();
-
 }  // namespace senone

@@ -195,7 +195,7 @@ TEST_F(ModelFileTest, KaldiSpellsReluAsParametricRelu) {
 }
 
 TEST_F(ModelFileTest, StrictRefusesByNameWhatTheOriginalLacks) {
-  const std::set<std::string> not_in_kaldi = {"CuRecurrent", "Lstm"};
+  const std::set<std::string> not_in_kaldi = {"CuRecurrent", "LayerNorm", "Lstm"};
   const std::set<std::string> in_tnet = {"AddShift", "AffineTransform", "CuRecurrent", "LinearTransform",
                                          "Rescale",  "Sigmoid",         "Softmax",     "Splice"};
   for (const LayerType* type : Components().types) {

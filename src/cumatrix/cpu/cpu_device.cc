@@ -1,5 +1,4 @@
 #include <oneapi/dnnl/dnnl.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -9,6 +8,7 @@
 #include <pmmintrin.h>
 #endif
 
+#include "base/host_memory.h"
 #include "base/log.h"
 #include "cumatrix/cpu/loops.h"
 #include "cumatrix/cu_math.h"
@@ -119,8 +119,6 @@ class CpuDevice final : public Device {
 };
 
 }  // namespace
-
-std::size_t HostMemoryBytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 std::unique_ptr<Device> OpenCpu(int num_threads) { return std::make_unique<CpuDevice>(num_threads); }
 
