@@ -8,10 +8,12 @@
 
 namespace {
 
-// A directory of Kaldi's has none.
-senone::HostMatrix ReadMoments(const std::string& name) {
+// Those of the features that a run's transform took in training. A directory of Kaldi's has none.
+senone::HostMatrix MomentsBeside(const std::filesystem::path& transform) {
   senone::HostMatrix moments;
-  if (std::filesystem::exists(name))
+  const std::string name = transform.parent_path() / senone::kFeatureMoments;
+  if (std::error_code not_a_path;
+      transform.filename() == senone::kFinalTransform && std::filesystem::exists(name, not_a_path))
     senone::ReadWholeInput(name, [&](senone::ValueReader& reader) { reader.Matrix(moments); });
   return moments;
 }
@@ -46,10 +48,7 @@ int main(int argc, char** argv) {
     std::string model_name = arguments[0];
     if (std::error_code not_a_path; std::filesystem::is_directory(arguments[0], not_a_path)) {
       model_name = FileIn(arguments[0], kFinalModel);
-      if (transform_name.empty()) {
-        transform_name = FileIn(arguments[0], kFinalTransform);
-        options.training_moments = ReadMoments(FileIn(arguments[0], kFeatureMoments));
-      }
+      if (transform_name.empty()) transform_name = FileIn(arguments[0], kFinalTransform);
       if (log_likelihoods && options.class_frame_counts.empty())
         options.class_frame_counts = FileIn(arguments[0], kClassCounts);
     }
@@ -57,6 +56,7 @@ int main(int argc, char** argv) {
       Fail("--log-likelihoods needs a run's directory, or --class-frame-counts");
     options.apply_log = options.apply_log || (log_likelihoods && !options.no_softmax);
 
+    options.training_moments = MomentsBeside(transform_name);
     Model network = ReadModel(model_name, Components());
     Model model = ReadFeatureTransform(transform_name, network, model_name);
     for (Layer& layer : network.layers) model.Append(std::move(layer));

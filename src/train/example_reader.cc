@@ -25,6 +25,27 @@ void CheckWeights(std::span<const float> weights) {
   if (!AllFinite(weights) || std::ranges::min(weights) < 0) Fail("a weight is negative, NaN or infinite");
 }
 
+// Sorts the targets from `first` on, and sums those of one id.
+void MergeEqualIds(std::vector<Target>& all, std::ptrdiff_t first) {
+  std::ranges::stable_sort(all.begin() + first, all.end(), {}, &Target::id);
+  auto kept = all.begin() + first;
+  for (auto next = kept + 1; next != all.end(); ++next) {
+    if (next->id == kept->id) {
+      kept->mass += next->mass;
+    } else {
+      *++kept = *next;
+    }
+  }
+  all.erase(kept + 1, all.end());
+}
+
+// A weight that is absent counts as 1.
+void AppendWeights(const std::vector<float>* weights, const float* scale, int frames,
+                   std::vector<float>& to) {
+  for (int t = 0; t < frames; ++t)
+    to.push_back((weights != nullptr ? (*weights)[t] : 1) * (scale != nullptr ? *scale : 1));
+}
+
 }  // namespace
 
 ExampleReader::ExampleReader(const DataOptions& options, DataShape shape)
@@ -92,9 +113,7 @@ void ExampleReader::Append(const std::string& key, Examples& examples) {
   WithContext(targets_.Where(key), [&] {
     for (int t = 0; t < frames; ++t) AppendTargets(targets->Frame(t), examples.targets);
   });
-  for (int t = 0; t < frames; ++t) {
-    examples.weights.push_back((weights != nullptr ? (*weights)[t] : 1) * (scale != nullptr ? *scale : 1));
-  }
+  AppendWeights(weights, scale, frames, examples.weights);
   std::vector<float>& values = examples.features.values;
   values.insert(values.end(), utterance_.values.begin(),
                 utterance_.values.begin() + std::ptrdiff_t{frames} * utterance_.cols);
@@ -126,18 +145,7 @@ void ExampleReader::AppendTargets(std::span<const Target> frame, Posterior& to) 
       Fail("the label {} has the mass {}", target.id, target.mass);
     if (!xent || target.mass > 0) all.push_back(target);
   }
-  if (std::ssize(all) - first > 1) {
-    std::ranges::stable_sort(all.begin() + first, all.end(), {}, &Target::id);
-    auto kept = all.begin() + first;
-    for (auto next = kept + 1; next != all.end(); ++next) {
-      if (next->id == kept->id) {
-        kept->mass += next->mass;
-      } else {
-        *++kept = *next;
-      }
-    }
-    all.erase(kept + 1, all.end());
-  }
+  if (std::ssize(all) - first > 1) MergeEqualIds(all, first);
   to.EndFrame();
 }
 

@@ -404,9 +404,13 @@ TEST_F(ForwardFromRunTest, FeaturesFarFromTheTrainingDataDrawAWarning) {
                                       {"<window> 3 3 v 3 5 5 5", true},
                                       {"<window> 3 3 v 3 0.2 0.2 0.2", true}}) {
     PutFile("change", change);
-    const std::string log =
-        Succeeds("nnet-forward change ark:test.feats ark:feats && nnet-forward exp ark:feats ark:scores").log;
-    EXPECT_EQ(log.find("far from those that the model was trained on") != std::string::npos, warns) << change;
+    Succeeds("nnet-forward change ark:test.feats ark:feats");
+    for (const std::string model :
+         {"exp", "--feature-transform=exp/final.feature_transform exp/final.nnet"}) {
+      const std::string log = Succeeds("nnet-forward " + model + " ark:feats ark:scores").log;
+      EXPECT_EQ(log.find("far from those that the model was trained on") != std::string::npos, warns)
+          << change;
+    }
   }
 }
 

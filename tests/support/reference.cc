@@ -112,11 +112,9 @@ Matrix64 Network::Forward(int layer, const Matrix64& x) const {
   const auto tensor = [&](const char* name) -> const Matrix64& { return tensors.at({layer, name}); };
   const auto each = [&](const Formula& formula) { return Tabulate64(x.rows, outputs, formula); };
 
-  if (type == "AffineTransform" || type == "LinearTransform") {
-    const Matrix64 &w = tensor("linearity"),
-                   b = type == "AffineTransform" ? tensor("bias") : Matrix64(1, outputs);
-    return each([&](int t, int c) { return Dot(w, c, x, t) + b(0, c); });
-  }
+  if (type == "LinearTransform") return each([&](int t, int c) { return Dot(tensor("linearity"), c, x, t); });
+  if (type == "AffineTransform")
+    return each([&](int t, int c) { return Dot(tensor("linearity"), c, x, t) + tensor("bias")(0, c); });
   if (type == "Sigmoid") return each([&](int t, int c) { return Sigmoid(x(t, c)); });
   if (type == "Tanh") return each([&](int t, int c) { return std::tanh(x(t, c)); });
   if (type == "Relu") return each([&](int t, int c) { return std::max(x(t, c), 0.0); });

@@ -19,7 +19,7 @@ h1 { font-size: 1.5rem } h2 { font-size: 1.15rem; margin-top: 2rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .15rem 1.2rem .15rem 0; text-align: left; vertical-align: top; border-bottom: 1px solid #8884 }
 .numbers th, .numbers td { text-align: right; overflow-wrap: normal }
-td:first-child { min-width: 3em }
+td:first-child { min-width: 4.5em }
 .table { overflow-x: auto }
 .charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)); gap: 1rem; margin-top: 2rem }
 figure { margin: 0 } figcaption span { margin-left: .6rem }
