@@ -20,7 +20,7 @@ die() { printf '%s: %s\n' "${0##*/}" "$*" >&2; exit 1; }
 
 # Chosen by cv loss. That of the recurrent models is noisy enough to end the default schedule early, so
 # their rate falls more slowly, for all 20 epochs, and a penalty keeps them from overfitting meanwhile.
-recurrent="--learn-rate=0.0002 --halving-factor=0.75 --end-halving-impr=0 --l2-penalty=0.002"
+recurrent="--learn-rate=0.0002 --l2-penalty=0.002"
 declare -A options_of=([dnn]=--learn-rate=0.008 [lstm]=$recurrent [blstm]=$recurrent)
 test_sets=(test test_unseen)
 

@@ -89,9 +89,10 @@ void RunOptions::Register(CommandLine& command_line) {
                    kNotNegative);
   command_line.Add("start-halving-impr", &newbob.start_halving_gain,
                    "Newbob starts halving the rate below this relative gain", kShare);
-  command_line.Add("end-halving-impr", &newbob.end_halving_gain, "It then stops below this relative gain",
-                   kShare);
-  command_line.Add("halving-factor", &newbob.halving_factor, "What halving multiplies the rate by", kShare);
+  command_line.Add("end-halving-impr", &end_halving_gain_,
+                   "It then stops below this relative gain (default: 0.001 on frames, else 0)", kShare);
+  command_line.Add("halving-factor", &halving_factor_,
+                   "What halving multiplies the rate by (default: 0.5 on frames, else 0.75)", kShare);
   command_line.Add("dropout-schedule", &run.schedule.dropout,
                    "The rate of every Dropout over the run, such as 0,0.3@0.5,0");
   command_line.Add("seed", &run.seed, "Seed for the initial parameters, shuffling and dropout");
@@ -153,6 +154,9 @@ void RunOptions::FitTo(const Model& model) {
   optimizer.weight_decay = weight_decay_.value_or(adam ? 0.05F : 0);
   optimizer.clip_norm = clip_norm_.value_or(adam ? 1 : 0);
   schedule.kind = schedule_.value_or(adam ? ScheduleKind::kCosine : ScheduleKind::kNewbob);
+  // Batches of sequences make the cv loss noisy, so that one poor epoch would end Kaldi's schedule too soon.
+  schedule.newbob.halving_factor = halving_factor_.value_or(on_frames ? 0.5F : 0.75F);
+  schedule.newbob.end_halving_gain = end_halving_gain_.value_or(on_frames ? 0.001F : 0);
   schedule.warmup_epochs = warmup_epochs_.value_or(
       schedule.kind == ScheduleKind::kCosine ? static_cast<float>(schedule.newbob.max_epochs) / 20 : 0);
 }

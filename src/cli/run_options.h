@@ -36,7 +36,8 @@ struct RunOptions {
   std::optional<Batching> batching_;
   std::optional<OptimizerKind> optimizer_;
   std::optional<ScheduleKind> schedule_;
-  std::optional<float> learn_rate_, momentum_, weight_decay_, clip_norm_, warmup_epochs_, dropout_;
+  std::optional<float> learn_rate_, momentum_, weight_decay_, clip_norm_, warmup_epochs_, halving_factor_,
+      end_halving_gain_, dropout_;
 };
 
 }  // namespace senone
