@@ -22,12 +22,10 @@ void FeatureMoments::Add(const HostMatrix& features) {
 }
 
 HostMatrix FeatureMoments::Summary() const {
-  HostMatrix summary = HostMatrix::Zeros(2, static_cast<int>(sums_.size()));
-  const auto frames = static_cast<double>(frames_);
+  HostMatrix summary = HostMatrix::Zeros(2, Dim());
   for (int c = 0; c < summary.cols; ++c) {
-    const double mean = sums_[c] / frames;
-    summary(0, c) = static_cast<float>(mean);
-    summary(1, c) = static_cast<float>(std::sqrt(std::max(squares_[c] / frames - mean * mean, 0.0)));
+    summary(0, c) = static_cast<float>(Mean(c));
+    summary(1, c) = static_cast<float>(std::sqrt(std::max(Variance(c), 0.0)));
   }
   return summary;
 }

@@ -15,6 +15,9 @@ class FeatureMoments {
   void Add(const HostMatrix& features);
 
   std::int64_t Frames() const { return frames_; }
+  int Dim() const { return static_cast<int>(sums_.size()); }
+  double Mean(int c) const { return sums_[c] / static_cast<double>(frames_); }
+  double Variance(int c) const { return squares_[c] / static_cast<double>(frames_) - Mean(c) * Mean(c); }
 
   // Two rows: the means, then the deviations.
   HostMatrix Summary() const;
