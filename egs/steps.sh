@@ -1,11 +1,8 @@
 # shellcheck shell=bash
 # The steps that the recipes share; see docs/recipes.md. A recipe sources this file, changes the defaults below,
 # calls parse_options, writes its data directories in stage 0, and calls run_stages.
-set -euo pipefail
-export LC_ALL=C
-
-egs=$(dirname -- "$(realpath -- "${BASH_SOURCE[0]}")")
-bin=${SENONE_BIN:-$egs/../build/bin} # Called by path, as Kaldi has programs of the same names.
+# shellcheck source=egs/common.sh
+source "$(dirname -- "$(realpath -- "${BASH_SOURCE[0]}")")/common.sh"
 
 stage=0 exp=exp models=(lstm) epochs=20 passes=6 sample_rate=16000 oov=
 lexicon=$egs/digits.lexicon
@@ -23,9 +20,6 @@ declare -A options_of=(
   [blstm]="--arch=blstm --layers=2 --width=96"
 )
 
-die() { printf '%s: %s\n' "$0" "$*" >&2; exit 1; }
-absolute() { if [[ $1 == /* ]]; then printf %s "$1"; else printf %s "$PWD/$1"; fi; }
-
 usage() {
   cat <<END
 Usage: $0 [options] ${synopsis}[-- NNET-TRAIN-OPTION...]
@@ -42,27 +36,8 @@ END
 
 # parse_options SYNOPSIS WORD...: sets the variables above, `arguments` and `train_options`.
 parse_options() {
-  synopsis=${1:+$1 } arguments=()
-  shift
-  while (($#)); do
-    case $1 in
-      --help) usage; exit ;;
-      --) shift; break ;;
-      --*=*) set -- "${1%%=*}" "${1#*=}" "${@:2}"; continue ;;
-      --stage) stage=${2-} ;;
-      --exp) exp=${2-} ;;
-      --models) read -ra models <<<"${2-}" ;;
-      --epochs) epochs=${2-} ;;
-      --passes) passes=${2-} ;;
-      --sample-rate) sample_rate=${2-} ;;
-      --oov) oov=${2-} ;;
-      -*) die "unknown option $1; nnet-train's options go after --" ;;
-      *) arguments+=("$1"); shift; continue ;;
-    esac
-    [[ ${2-} == *[^\ ]* ]] || die "$1 needs a value"
-    shift 2
-  done
-  train_options=("$@")
+  synopsis=${1:+$1 }
+  read_options "--stage --exp --models --epochs --passes --sample-rate --oov" "${@:2}"
   local word
   [[ $stage == [0-4] ]] || die "the stages are 0 to 4"
   for word in "$epochs" "$passes" "$sample_rate"; do
@@ -85,7 +60,7 @@ begin_stage() { ((stage <= $1)) && printf '[%3d s] Stage %d: %s\n' "$SECONDS" "$
 logged() {
   local log=$exp/log/$1.log
   mkdir -p "$exp/log"
-  "${@:2}" 2>"$log" || { tail -n 5 "$log" >&2; die "failed; see $log"; }
+  logged_to "$log" "${@:2}"
   grep -a -m 3 ^WARNING "$log" >&2 || true
 }
 

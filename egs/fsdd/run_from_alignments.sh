@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Trains a DNN, an LSTM and a BLSTM on existing alignments, and decodes with Kaldi. See README.md.
-set -euo pipefail
-export LC_ALL=C
+# shellcheck source=egs/common.sh
+source "$(dirname -- "$(realpath -- "$0")")/../common.sh"
 
 usage() {
   cat <<END
@@ -16,39 +16,19 @@ SENONE_BIN names the folder of Senone's programs (default: this checkout's build
 END
 }
 
-die() { printf '%s: %s\n' "${0##*/}" "$*" >&2; exit 1; }
-
-# Chosen by cv loss. That of the recurrent models is noisy enough to end the default schedule early, so
-# their rate falls more slowly, for all 20 epochs, and a penalty keeps them from overfitting meanwhile.
+# Chosen by cv loss. The penalty keeps the recurrent models from overfitting.
 recurrent="--learn-rate=0.0002 --l2-penalty=0.002"
 declare -A options_of=([dnn]=--learn-rate=0.008 [lstm]=$recurrent [blstm]=$recurrent)
 test_sets=(test test_unseen)
 
-stage=0 stop_stage=3 models=(dnn lstm blstm) seeds=(777 1 2) exp=exp/fsdd data=
-while (($#)); do
-  case $1 in
-    --help) usage; exit ;;
-    --) shift; break ;;
-    --*=*) set -- "${1%%=*}" "${1#*=}" "${@:2}"; continue ;;
-    --stage) stage=${2-} ;;
-    --stop-stage) stop_stage=${2-} ;;
-    --models) read -ra models <<<"${2-}" ;;
-    --seeds) read -ra seeds <<<"${2-}" ;;
-    --exp) exp=${2-} ;;
-    -*) die "unknown option $1; nnet-train's options go after --" ;;
-    *) [[ -z $data ]] || die "unexpected argument $1; see --help"; data=$1; shift; continue ;;
-  esac
-  [[ ${2-} == *[^\ ]* ]] || die "$1 needs a value"
-  shift 2
-done
-train_options=("$@")
+stage=0 stop_stage=3 models=(dnn lstm blstm) seeds=(777 1 2) exp=exp/fsdd
+read_options "--stage --stop-stage --models --seeds --exp" "$@"
+((${#arguments[@]} <= 1)) || die "unexpected argument ${arguments[1]}; see --help"
+data=${arguments[0]-}
 [[ $stage == [0-3] && $stop_stage == [$stage-3] ]] || die "stages run upwards from 0 to 3"
 for model in "${models[@]}"; do [[ -n ${options_of[$model]-} ]] || die "unknown model $model"; done
 for seed in "${seeds[@]}"; do [[ $seed != *[^0-9]* ]] || die "the seed $seed is not a number"; done
-[[ $exp == /* ]] || exp=$PWD/$exp
-
-# Senone's programs are called by path, as Kaldi has programs of the same names.
-bin=${SENONE_BIN:-$(dirname -- "$(realpath -- "$0")")/../../build/bin}
+exp=$(absolute "$exp")
 
 need_senone() { [[ -x $bin/$1 ]] || die "there is no $bin/$1: run 'make build', or set SENONE_BIN"; }
 
@@ -59,11 +39,6 @@ need_kaldi() {
   micromamba create -y -p ~/kaldi -c conda-forge 'kaldi=5.5.1172=cpu*'
   export PATH=\$PATH:~/kaldi/bin"
   done
-}
-
-# logged LOG COMMAND...: keeps the command's standard error, and shows its end on failure.
-logged() {
-  "${@:2}" 2>"$1" || { tail -n 5 "$1" >&2; die "failed; see $1"; }
 }
 
 for_each_run() {
@@ -88,7 +63,7 @@ prepare() {
   mkdir -p "$out"
   rm -f "$out/done"
   for set in train cv "${test_sets[@]}"; do
-    logged "$out/$set.log" normalised_features "$set" >"$out/$set.feats.ark"
+    logged_to "$out/$set.log" normalised_features "$set" >"$out/$set.feats.ark"
   done
   for set in train cv; do gunzip <"$data/kaldi/pdf.$set.ark.gz" >"$out/$set.pdf.ark"; done
   for set in "${test_sets[@]}"; do install -m 644 -- "$data/kaldi/$set/text" "$out/$set.text"; done
@@ -110,7 +85,7 @@ train() {
   mkdir -p "$dir"
   rm -f "$dir"/*.wer
   read -ra options <<<"${options_of[$model]}"
-  logged "$dir/train.log" "$bin/nnet-train" --seed="$seed" "${options[@]}" \
+  logged_to "$dir/train.log" "$bin/nnet-train" --seed="$seed" "${options[@]}" \
     --feature-transform="$in/$model.feature_transform" \
     --cv-features="ark:$in/cv.feats.ark" --cv-targets="ark:$in/cv.pdf.ark" "${train_options[@]}" \
     "ark:$in/train.feats.ark" "ark:$in/train.pdf.ark" "$in/$model.proto" "$dir"
@@ -131,7 +106,7 @@ decode() {
   local dir=$3 set
   echo "Decoding with $dir"
   for set in "${test_sets[@]}"; do
-    logged "$dir/$set.log" word_error_rate "$dir" "$set" >"$dir/$set.wer"
+    logged_to "$dir/$set.log" word_error_rate "$dir" "$set" >"$dir/$set.wer"
   done
 }
 
