@@ -46,6 +46,7 @@ void Train(CommandLine& command_line) {
   if (!model.layers.empty()) shape = {model.InputDim(), model.OutputDim(), shape.objective};
   if (!transform.layers.empty()) shape.feature_dim = transform.InputDim();
 
+  if (options.IsOnline()) device.precision = Precision::kFp32;  // Single frames gain nothing from less.
   const Compute compute = device.Open();
   options.trainer.precision = compute.precision;
   options.data.memory_limit = options.MemoryLimit(*compute.device);

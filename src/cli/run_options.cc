@@ -67,7 +67,7 @@ void RunOptions::Register(CommandLine& command_line) {
 
   command_line.AddChoice<OptimizerKind>("optimizer", &optimizer_,
                                         {{"sgd", OptimizerKind::kSgd}, {"adamw", OptimizerKind::kAdamW}},
-                                        "(default: adamw with --arch, else sgd)");
+                                        "(default: adamw with --arch unless online, else sgd)");
   command_line.Add(
       "learn-rate", &learn_rate_,
       "SGD's is for sums over the batch (default: adamw 0.002; sgd 0.008 on frames, else 0.0001)",
@@ -101,9 +101,14 @@ void RunOptions::Register(CommandLine& command_line) {
 
   command_line.AddChoice<Batching>(
       "batching", &batching_,
-      {{"frames", Batching::kFrames}, {"chunks", Batching::kChunks}, {"utterances", Batching::kUtterances}},
+      {{"frames", Batching::kFrames},
+       {"chunks", Batching::kChunks},
+       {"utterances", Batching::kUtterances},
+       {"online", Batching::kOnline}},
       "What an update takes (default: utterances if the network splices or looks ahead, chunks if it is "
       "recurrent, else frames)");
+  command_line.Add("bptt", &bptt_, "With --batching=online, the steps over which a frame's error is unrolled",
+                   {0, 1000});
   RegisterFrameOptions(command_line, run.batching);
   RegisterStreamCount(command_line, run.batching);
   RegisterChunkSteps(command_line, run.batching);
@@ -115,6 +120,8 @@ void RunOptions::Check(const std::string& model_argument) {
   if (data.cv_features.empty() && !data.cv_targets.empty()) Fail("--cv-targets needs --cv-features");
   if (architecture && model_argument != "-")
     Fail("--arch stands in for the model, so give - in place of {}", model_argument);
+  if (bptt_ != kDefaultBptt && !IsOnline())
+    Fail("--bptt is for --batching=online; the reach of BPTT in chunks is --batch-size");
   if (!architecture && model_argument == "-")
     Log("Reading the model from standard input, as there is no --arch");
   if (!architecture && (sizes.layers != 0 || sizes.width != 0 || num_outputs != 0 || dropout_))
@@ -123,7 +130,8 @@ void RunOptions::Check(const std::string& model_argument) {
   sizes.dropout = dropout_.value_or(sizes.dropout);
 
   OptimizerOptions& optimizer = trainer.optimizer;
-  optimizer.kind = optimizer_.value_or(architecture ? OptimizerKind::kAdamW : OptimizerKind::kSgd);
+  optimizer.kind =
+      optimizer_.value_or(architecture && !IsOnline() ? OptimizerKind::kAdamW : OptimizerKind::kSgd);
   if (optimizer.kind == OptimizerKind::kSgd && weight_decay_)
     Fail("--weight-decay is for --optimizer=adamw; sgd has --l2-penalty");
   if (optimizer.kind == OptimizerKind::kAdamW &&
@@ -147,7 +155,9 @@ void RunOptions::FitTo(const Model& model) {
   }
   run.batching.batching = batching_.value_or(BatchingFor(model));
   OptimizerOptions& optimizer = trainer.optimizer;
-  const bool on_frames = run.batching.batching == Batching::kFrames,
+  if (IsOnline()) trainer.online_bptt = bptt_;
+  optimizer.decay_last = IsOnline();
+  const bool on_frames = IsOnline() || run.batching.batching == Batching::kFrames,
              adam = optimizer.kind == OptimizerKind::kAdamW;
   schedule.learn_rate = learn_rate_.value_or(adam ? 0.002F : on_frames ? 0.008F : 0.0001F);
   optimizer.momentum = momentum_.value_or(adam || on_frames ? 0 : 0.9F);

@@ -26,6 +26,8 @@ struct RunOptions {
   // After parsing: fails on options that contradict each other.
   void Check(const std::string& model_argument);
 
+  bool IsOnline() const { return batching_ == Batching::kOnline; }
+
   // In bytes. By default half of the host's memory or of the device's, whichever is less.
   std::int64_t MemoryLimit(const Device& device) const;
 
@@ -33,6 +35,9 @@ struct RunOptions {
   void FitTo(const Model& model);
 
  private:
+  static constexpr int kDefaultBptt = 4;
+
+  int bptt_ = kDefaultBptt;
   std::optional<Batching> batching_;
   std::optional<OptimizerKind> optimizer_;
   std::optional<ScheduleKind> schedule_;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "cumatrix/online_stack.h"
 #include "cumatrix/operations.h"
 #include "cumatrix/recurrence.h"
 
@@ -55,6 +56,9 @@ class Device {
   virtual void Multiply(const ProductOp& op);
 
   virtual void Recur(RecurrencePhase phase, const RecurrenceOp& op) { RecurStepwise(*this, phase, op); }
+
+  // Returns false, having done nothing, if the frames should go through the other operations one by one.
+  virtual bool TrainOnline(const OnlineStack& /*stack*/) { return false; }
 
   // Starts a new line of work, which follows everything before it but may overlap what comes after, up to
   // Join.

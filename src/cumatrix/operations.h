@@ -6,6 +6,7 @@
 #include "cumatrix/ops/cells.h"
 #include "cumatrix/ops/element_ops.h"
 #include "cumatrix/ops/loss_ops.h"
+#include "cumatrix/ops/online_ops.h"
 #include "cumatrix/ops/optimizer_ops.h"
 #include "cumatrix/ops/row_ops.h"
 #include "cumatrix/ops/sequence_ops.h"
@@ -39,7 +40,7 @@ using ElementOp =
                     SpliceFrames, UnspliceFrames, ResumeState, LstmForward, LstmBackward, SimpleForward,
                     SimpleBackward>::With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn,
                                           GatherRows, AdvanceStep, ApplyGradient<SgdStep>,
-                                          ApplyGradient<AdamStep>>;
+                                          ApplyGradient<AdamStep>, Remember, UnrollError>;
 
 using RowOp = AtEachPrecision<SoftmaxRow, DiffSoftmaxRow, LayerNormRow, DiffLayerNormRow, ScoreRow,
                               SoftmaxCrossEntropy, SquaredError>::With<ReduceRow, LimitRowNorm>;

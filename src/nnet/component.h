@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -18,6 +19,8 @@ struct Pass {
   const StepValues* step;  // On the device.
   bool training;
   bool schedules_dropout = false;  // Then a Dropout whose own rate is 0 may have work to do.
+  // Set if the batch is one frame of a stream: how many steps back a recurrent layer unrolls its error.
+  std::optional<int> online_bptt = {};
 };
 
 template <class T>
@@ -103,6 +106,7 @@ struct ComponentType : LayerType {
   Context context = Context::kFrame;
   Activation activation = Activation::kIdentity;  // Set if it is nothing but that function.
   bool absorbs_activations = false;
+  Activation unrolled_activation = Activation::kIdentity;  // Set if it is the recurrence of an Unroller.
 };
 
 inline const ComponentType& TypeOf(const Layer& layer) {

@@ -26,6 +26,12 @@ class Loss {
   // Returns the derivative with respect to x, in training.
   MatrixView<const T> Evaluate(const Pass& pass, MatrixView<const T> x);
 
+  // On the device, for an operation that scores single frames itself.
+  LossTotals* TotalsOfOneRow() {
+    Reserve(1);
+    return row_totals_.data();
+  }
+
   // The totals since the last call.
   LossTotals Take();
 

@@ -188,6 +188,9 @@ std::unique_ptr<Batcher> Batcher::Create(const BatchOptions& options, Random ran
     return std::make_unique<FrameBatcher>(options, random, std::move(consume));
   if (options.batching == Batching::kChunks)
     return std::make_unique<ChunkBatcher>(options, random, std::move(consume));
+  if (options.batching == Batching::kOnline)
+    return std::make_unique<ChunkBatcher>(BatchOptions{.num_streams = 1, .chunk_steps = 1}, random,
+                                          std::move(consume));
   return std::make_unique<UtteranceBatcher>(options, random, std::move(consume));
 }
 

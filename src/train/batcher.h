@@ -13,9 +13,10 @@
 namespace senone {
 
 enum class Batching : std::uint8_t {
-  kFrames,     // Minibatches of single frames.
-  kChunks,     // A few time steps of parallel streams, which carry their state from one batch to the next.
-  kUtterances  // Whole utterances side by side.
+  kFrames,      // Minibatches of single frames.
+  kChunks,      // A few time steps of parallel streams, which carry their state from one batch to the next.
+  kUtterances,  // Whole utterances side by side.
+  kOnline       // One frame after another, with state carried from each to the next.
 };
 
 struct BatchOptions {

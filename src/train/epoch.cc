@@ -51,8 +51,12 @@ EpochResult RunEpoch(Trainer& trainer, const UtteranceSource& source, const Batc
   };
 
   trainer.BeginPass(settings, earlier.frames);
+  // With no updates between the frames, whole utterances give the same scores faster.
+  const BatchOptions scoring{
+      .batching = Batching::kUtterances, .num_streams = 32, .few_shapes = batching.few_shapes};
   const auto batcher =
-      Batcher::Create(batching, SeededRandom(settings.seed, RandomUse::kBatches, settings.epoch), run);
+      Batcher::Create(batching.batching == Batching::kOnline && !settings.training ? scoring : batching,
+                      SeededRandom(settings.seed, RandomUse::kBatches, settings.epoch), run);
   for (bool more = true; more && goes_on;) {
     const Clock::time_point asked = Clock::now();
     const std::vector<Utterance> utterances = source();

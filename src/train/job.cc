@@ -32,6 +32,16 @@ void CheckContext(std::span<const Layer> layers, Batching batching) {
   }
 }
 
+void CheckOnline(std::span<const Layer> layers) {
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    const ComponentType& type = TypeOf(layers[i]);
+    if (type.context != Context::kFrame && type.unrolled_activation == Activation::kIdentity) {
+      Fail("{} cannot be trained with an update after every frame; use nnet-train with another --batching",
+           DescribeLayer(i, type.name));
+    }
+  }
+}
+
 }  // namespace
 
 Job::Job(Device& device, Model transform, Model model, const TrainerOptions& options)
@@ -54,6 +64,7 @@ UtteranceSource Job::OpenCorpus(ExampleSource read) const {
 BatchOptions Job::Checked(BatchOptions batching) const {
   constexpr std::int64_t kMostRows = 1 << 24;
   CheckContext(model_.layers, batching.batching);
+  if (batching.batching == Batching::kOnline) CheckOnline(model_.layers);
   if (batching.batching == Batching::kChunks &&
       std::int64_t{batching.num_streams} * batching.chunk_steps > kMostRows) {
     Fail("--num-streams times --batch-size may be at most {}", kMostRows);

@@ -101,13 +101,14 @@ SgdStep Optimizer<T>::SgdStepFor(const Parameter& parameter) const {
   const UpdateRule& rule = parameter.Rule();
   return {.weights = parameter.Master(),
           .narrow = parameter.Narrow(),
-          .velocity = slots_.at(&parameter).mean.View(),
+          .velocity = parameter.IsTrained() ? slots_.at(&parameter).mean.View() : MatrixView<float>{},
           .step = step_,
           .coefficient = rule.coefficient,
           .momentum = options_.momentum,
           .clip = rule.gradient_clip,
           .l1 = rule.penalized ? options_.l1_penalty : 0,
-          .l2 = rule.penalized ? options_.l2_penalty : 0};
+          .l2 = rule.penalized ? options_.l2_penalty : 0,
+          .decays_last = options_.decay_last};
 }
 
 template <class T>

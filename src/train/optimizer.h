@@ -16,8 +16,9 @@ struct OptimizerOptions {
   float l1_penalty = 0;
   float l2_penalty = 0;
   OptimizerKind kind = OptimizerKind::kSgd;
-  float weight_decay = 0;  // AdamW's.
-  float clip_norm = 0;     // A limit on the norm of the whole gradient, per frame; 0 for none.
+  float weight_decay = 0;   // AdamW's.
+  float clip_norm = 0;      // A limit on the norm of the whole gradient, per frame; 0 for none.
+  bool decay_last = false;  // SGD's L2 decay follows the step, as in TNet.
 };
 
 // SgdStep or AdamStep for each trained parameter. Plain SGD stores no gradient: its update is the epilogue of
@@ -40,18 +41,19 @@ class Optimizer final : public GradientSink<T> {
   // What it remembers from update to update.
   void ListState(NamedState& state);
 
+  bool StoresGradients() const { return options_.kind != OptimizerKind::kSgd || options_.clip_norm > 0; }
+  SgdStep SgdStepFor(const Parameter& parameter) const;
+
  private:
   struct Slot {
     CuMatrix<float> gradient, mean, square;  // SGD's velocity is its mean.
     int first_column;                        // Of this gradient's among the sums of squares.
   };
 
-  bool StoresGradients() const { return options_.kind != OptimizerKind::kSgd || options_.clip_norm > 0; }
   template <class Form>
   void Receive(const Parameter& parameter, Form form);
   void Apply(const Parameter& parameter);
   void LimitNorms(const Parameter& parameter);
-  SgdStep SgdStepFor(const Parameter& parameter) const;
 
   Device& device_;
   OptimizerOptions options_;

@@ -6,6 +6,7 @@
 
 #include "nnet/input_stage.h"
 #include "nnet/network.h"
+#include "train/online_run.h"
 
 namespace senone {
 namespace {
@@ -24,8 +25,15 @@ class TypedTrainer final : public Trainer {
         network_(device, LayersBelowLoss(model.layers, options.objective)),
         loss_(device, options.objective),
         optimizer_(device, network_.Parameters(), options.optimizer, advance_.current),
-        state_(network_.Carried()) {
+        state_(network_.Carried()),
+        online_bptt_(options.online_bptt) {
     optimizer_.ListState(state_);
+    if constexpr (std::is_same_v<T, float>) {
+      if (online_bptt_ && options.objective == Objective::kXent && model.layers.back().Is("Softmax")) {
+        online_stack_ = PlanOnlineStack(std::span(model.layers).first(model.layers.size() - 1), network_,
+                                        optimizer_, *online_bptt_);
+      }
+    }
   }
 
   void BeginPass(const PassSettings& settings, std::int64_t frames_done) override {
@@ -50,7 +58,9 @@ class TypedTrainer final : public Trainer {
       rows += batch.shape.Rows();
       frames_ += batch.num_frames;
     }
-    next_step_.Upload(std::vector<const StepValues*>{steps_.Upload(steps)});
+    const StepValues* const first_step = steps_.Upload(steps);
+    if (RunOnlineStack(first_step, static_cast<int>(steps.size()))) return;
+    next_step_.Upload(std::vector{first_step});
     for (const Plan::Batch& batch : plan.batches) {
       loss_.Reserve(batch.shape.Rows());
       device_.Replay(this, KeyOf(batch.shape), [&] { Step(batch.shape); });
@@ -85,8 +95,21 @@ class TypedTrainer final : public Trainer {
            (schedules_dropout_ ? 4 : 0) | (shape.continues ? 2 : 0) | (settings_.training ? 1 : 0);
   }
 
+  // All of a plan's one-frame batches at once, if the device can.
+  bool RunOnlineStack(const StepValues* steps, int frames) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (!online_stack_ || !settings_.training) return false;
+      online_stack_->inputs = input_.Gather({{frames, 1}, steps, /*training=*/true});
+      online_stack_->steps = steps;
+      online_stack_->totals = loss_.TotalsOfOneRow();
+      online_stack_->workspace = &online_workspace_;
+      if (!device_.TrainOnline(*online_stack_)) online_stack_.reset();
+    }
+    return online_stack_.has_value();
+  }
+
   void Step(BatchShape shape) {
-    const Pass pass{shape, advance_.current, settings_.training, schedules_dropout_};
+    const Pass pass{shape, advance_.current, settings_.training, schedules_dropout_, online_bptt_};
     device_.Apply(1, 1, advance_);
     const MatrixView<const T> dy = loss_.Evaluate(pass, network_.Propagate(pass, input_.Gather(pass)));
     if (pass.training) {
@@ -104,6 +127,9 @@ class TypedTrainer final : public Trainer {
   Loss<T> loss_;
   Optimizer<T> optimizer_;
   NamedState state_;
+  std::optional<int> online_bptt_;
+  std::optional<OnlineStack> online_stack_;
+  DeviceMemory online_workspace_{device_};
   PassSettings settings_;
   std::int64_t updates_ = 0, frames_ = 0;  // In all, and in this pass.
   std::uint32_t dropout_key_ = 0;
@@ -125,7 +151,7 @@ bool TrainerState::IsFinite() const {
 
 std::unique_ptr<Trainer> Trainer::Create(Device& device, std::span<const Layer> input_stage,
                                          const Model& model, const TrainerOptions& options) {
-  if (options.precision == Precision::kBf16)
+  if (options.precision == Precision::kBf16 && !options.online_bptt)
     return std::make_unique<TypedTrainer<Bf16>>(device, input_stage, model, options);
   return std::make_unique<TypedTrainer<float>>(device, input_stage, model, options);
 }

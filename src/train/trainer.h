@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -20,6 +21,8 @@ struct TrainerOptions {
   Precision precision = Precision::kFp32;
   Objective objective = Objective::kXent;
   OptimizerOptions optimizer;
+  // For Batching::kOnline, which is always in fp32: how many steps back each frame's error is unrolled.
+  std::optional<int> online_bptt = {};
 };
 
 struct StepRates {

@@ -175,7 +175,7 @@ TEST_P(Jobs, TrainOnAStreamedCorpusAsOnAResidentOne) {
 }
 
 TEST_P(Jobs, LearnAsWellAtEachPrecision) {
-  MakeCorpus(200, 15);
+  MakeCorpus(400, 7);
   const Model spliced = RandomModel(random_, kFeatures, {kSplice});
   const auto check = [&](const Model& transform, const Model& model, const BatchOptions& batching) {
     SCOPED_TRACE(TypeNames(model));
@@ -189,7 +189,8 @@ TEST_P(Jobs, LearnAsWellAtEachPrecision) {
   };
   check(spliced, Classifier(spliced.OutputDim(), {{"AffineTransform", 32}, {"Sigmoid"}}), kFrames);
   check({}, Classifier(kFeatures, {kLstm}), kChunks);
-  check({}, Classifier(kFeatures, {kBlstm}), kUtterances);
+  check({}, Classifier(kFeatures, {kBlstm}),
+        {.batching = Batching::kUtterances, .num_streams = 16, .few_shapes = true});
 }
 
 TEST_P(Jobs, NoticeDivergence) {

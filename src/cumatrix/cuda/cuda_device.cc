@@ -12,6 +12,7 @@
 #include "cumatrix/cuda/graph_cache.h"
 #include "cumatrix/cuda/kernels.h"
 #include "cumatrix/cuda/lanes.h"
+#include "cumatrix/cuda/online_kernel.h"
 #include "cumatrix/cuda/persistent_recurrence.h"
 #include "cumatrix/cuda/staging_ring.h"
 
@@ -133,6 +134,8 @@ class CudaDevice final : public Device {
   void Recur(RecurrencePhase phase, const RecurrenceOp& op) override {
     if (!RecurPersistently(*this, Here(), phase, op)) RecurStepwise(*this, phase, op);
   }
+
+  bool TrainOnline(const OnlineStack& stack) override { return LaunchOnlineStack(Here(), stack); }
 
   void Aside(const Work& work) override { lanes_.Aside(work); }
   void Join() override { lanes_.Join(); }

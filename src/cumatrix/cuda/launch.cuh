@@ -19,6 +19,10 @@ __device__ __forceinline__ void AwaitEarlierKernels() {
 #endif
 }
 
+__device__ __forceinline__ void PrefetchToL2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 struct LaunchShape {
   dim3 grid;
   dim3 block;

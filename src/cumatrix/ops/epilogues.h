@@ -112,12 +112,14 @@ struct StoreThroughSlope {
 // The sum is a gradient G over the batch's N frames. With rate = learning rate * coefficient, in this order:
 //   V = clip(momentum * V + G);  W *= 1 - rate * l2 * N;  the L1 step;  W -= rate * V.
 // The L1 step moves W towards 0 by rate * l1 * N, but sets W and V to 0 if the whole update would cross it.
+// TNet decays after the step, which is the same as a step with a decayed rate.
 struct SgdStep {
   MatrixView<float> weights;
   MatrixView<Bf16> narrow;     // The copy that products read, if there is one.
   MatrixView<float> velocity;  // Absent without momentum.
   const StepValues* step;
   float coefficient, momentum, clip, l1, l2;
+  bool decays_last = false;
   float rate = 0, decay = 0, shrink = 0;  // Set by Prepare.
 
   template <int N>
@@ -131,6 +133,7 @@ struct SgdStep {
     rate = step->learn_rate * coefficient;
     decay = 1 - rate * l2 * static_cast<float>(step->num_frames);
     shrink = rate * l1 * static_cast<float>(step->num_frames);
+    if (decays_last) rate *= decay;
   }
 
   template <class Body>

@@ -1,6 +1,7 @@
 // y(t) = f(Wx x(t) + Wr y(t - 1) + b), trained by truncated backpropagation through time.
 // CuRecurrent is TNet's layer, with a sigmoid; RecurrentComponent is Kaldi's, with tanh.
 #include "nnet/components/recurrent_layer.h"
+#include "nnet/components/unroller.h"
 
 namespace senone {
 namespace {
@@ -11,8 +12,9 @@ class SimpleUnit {
   using Cell = SimpleCell<T>;
 
   SimpleUnit(const Blueprint<T>& plan, int /*direction*/, int /*num_cells*/)
-      : activation_(plan.layer.Is("CuRecurrent") ? Activation::kSigmoid : Activation::kTanh),
-        diff_clip_(plan.layer.Setting("DiffClip")) {}
+      : activation_(TypeOf(plan.layer).unrolled_activation),
+        diff_clip_(plan.layer.Setting("DiffClip")),
+        unroller_(plan, activation_, diff_clip_) {}
 
   Cell MakeCell(const CellRows<T>& rows) const { return {rows, activation_, diff_clip_}; }
 
@@ -22,9 +24,12 @@ class SimpleUnit {
   void Finish(const Pass& /*pass*/) {}
   void Gradients(MatrixView<const T> /*d_gates*/, GradientSink<T>& /*sink*/) {}
 
+  Unroller& Online() { return unroller_; }
+
  private:
   Activation activation_;
   float diff_clip_;
+  Unroller unroller_;
 };
 
 template <class T>
@@ -37,23 +42,26 @@ std::vector<TensorSpec> Tensors(const Layer& layer) {
           {"bias", TensorSpec::kVector, layer.output_dim, initial}};
 }
 
-ComponentType TypeFor(std::string name, bool in_kaldi) {
-  return {{.name = std::move(name),
-           .in_kaldi = in_kaldi,
-           .settings = {{"GradClip", 0},
-                        {"DiffClip", 0},
-                        {"LearnRateCoef", 1},
-                        {"BiasLearnRateCoef", 1},
-                        {"ParamScale", 0.02F, SettingSpec::kPrototypeOnly}},
-           .tensors = Tensors},
-          FactoriesOf<CuRecurrent>(),
-          Context::kPast};
+ComponentType TypeFor(std::string name, bool in_kaldi, Activation activation) {
+  ComponentType type{{.name = std::move(name),
+                      .in_kaldi = in_kaldi,
+                      .settings = {{"GradClip", 0},
+                                   {"DiffClip", 0},
+                                   {"LearnRateCoef", 1},
+                                   {"BiasLearnRateCoef", 1},
+                                   {"ParamScale", 0.02F, SettingSpec::kPrototypeOnly}},
+                      .tensors = Tensors},
+                     FactoriesOf<CuRecurrent>(),
+                     Context::kPast};
+  type.unrolled_activation = activation;
+  return type;
 }
 
 }  // namespace
 
 std::vector<ComponentType> CuRecurrentTypes() {
-  return {TypeFor("CuRecurrent", false), TypeFor("RecurrentComponent", true)};
+  return {TypeFor("CuRecurrent", false, Activation::kSigmoid),
+          TypeFor("RecurrentComponent", true, Activation::kTanh)};
 }
 
 }  // namespace senone

@@ -26,7 +26,8 @@ inline UpdateRule RecurrentBiasRule(const Layer& layer) {
 // one direction's cells, which has:
 //   Cell, and MakeCell(rows)     the cell of ops/cells.h, given the part that all cells share;
 //   Resize, Start, Finish        as History has them, for any state of its own;
-//   Gradients(d_gates, sink)     those of its own parameters.
+//   Gradients(d_gates, sink)     those of its own parameters;
+//   Online()                     its Unroller, if it can be trained with an update after every frame.
 template <class T, class Unit>
 class RecurrentLayer final : public Component<T> {
  public:
@@ -65,20 +66,21 @@ class RecurrentLayer final : public Component<T> {
     return y;
   }
 
-  View Backpropagate(const Pass& /*pass*/, const Backward<T>& b, GradientSink<T>& sink) override {
+  View Backpropagate(const Pass& pass, const Backward<T>& b, GradientSink<T>& sink) override {
     for (int d = 0; d < NumDirections(); ++d) {
       directions_[d].LayBackward(NumDirections() == 1 ? b.dy : Half(b.dy, d), recurrence_.sweeps[d]);
     }
     device_.Recur(RecurrencePhase::kBackward, recurrence_);
+    if (pass.online_bptt) {
+      PassDown(b);
+      directions_[0].OnlineGradients(pass, b.x, sink);
+      return dx_.View();
+    }
     device_.Aside([&] {
       device_.Recur(RecurrencePhase::kComplete, recurrence_);
       for (Direction& direction : directions_) direction.RecurrentGradients(sink);
     });
-    for (int d = 0; b.needs_dx && d < NumDirections(); ++d) {
-      const MatrixView<T> dx = dx_.Resize(b.x.rows, b.x.cols);
-      Gemm(device_, AsIs(directions_[d].d_gates.View()), AsIs(directions_[d].w_x.template As<T>()),
-           Store<T>{.out = dx, .addend = d == 0 ? View{} : dx});
-    }
+    PassDown(b);
     for (Direction& direction : directions_) sink.Product(direction.w_x, direction.d_gates.View(), b.x);
     return dx_.View();
   }
@@ -137,6 +139,14 @@ class RecurrentLayer final : public Component<T> {
       unit.Gradients(d_gates.View(), sink);
     }
 
+    void OnlineGradients(const Pass& pass, View x, GradientSink<T>& sink) {
+      if constexpr (std::is_same_v<T, float> && requires { unit.Online(); }) {
+        unit.Online().Gradients(pass, {w_x, w_r, bias}, x, output.PastRows(), d_gates.View(), sink);
+      } else {
+        throw std::logic_error("online training was planned for a layer that has none");
+      }
+    }
+
     Device& device;
     bool reversed;
     const Parameter &w_x, &w_r, *w_m, &bias;
@@ -146,6 +156,14 @@ class RecurrentLayer final : public Component<T> {
     CuMatrix<float> gates{device};
     CuMatrix<T> hidden{device}, d_gates{device}, d_output{device}, aligned_dy{device};
   };
+
+  void PassDown(const Backward<T>& b) {
+    for (int d = 0; b.needs_dx && d < NumDirections(); ++d) {
+      const MatrixView<T> dx = dx_.Resize(b.x.rows, b.x.cols);
+      Gemm(device_, AsIs(directions_[d].d_gates.View()), AsIs(directions_[d].w_x.template As<T>()),
+           Store<T>{.out = dx, .addend = d == 0 ? View{} : dx});
+    }
+  }
 
   int NumDirections() const { return static_cast<int>(directions_.size()); }
 

@@ -59,7 +59,8 @@ std::map<std::string, std::string> IdentityOf(Job& job, const TrainingData& data
       {"--start-halving-impr", to_string(schedule.newbob.start_halving_gain)},
       {"--end-halving-impr", to_string(schedule.newbob.end_halving_gain)},
       {"--halving-factor", to_string(schedule.newbob.halving_factor)},
-      {"--batching", Word(batching.batching, {"frames", "chunks", "utterances"})},
+      {"--batching", trainer.online_bptt ? fmt::format("online --bptt={}", *trainer.online_bptt)
+                                         : Word(batching.batching, {"frames", "chunks", "utterances"})},
       {"--minibatch-size", to_string(batching.minibatch_size)},
       {"--randomizer-size", to_string(batching.batching == Batching::kFrames ? batching.randomizer_size : 0)},
       {"--num-streams", to_string(batching.num_streams)},

@@ -126,7 +126,8 @@ class TrainingRun {
           return schedule.RatesAt(static_cast<double>(frames) / static_cast<double>(train_frames_));
         }};
     std::vector<int> order = data_.TrainSet();
-    std::ranges::shuffle(order, SeededRandom(options_.seed, RandomUse::kUtteranceOrder, record.epoch));
+    if (options_.batching.batching != Batching::kOnline)  // That keeps the list's order, as TNet does.
+      std::ranges::shuffle(order, SeededRandom(options_.seed, RandomUse::kUtteranceOrder, record.epoch));
     const bool within = checkpoint_.epoch_so_far.frames > 0;
     trainer_.Restore(within ? checkpoint_.within_epoch : checkpoint_.epoch_start);
 

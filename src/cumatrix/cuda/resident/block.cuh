@@ -110,10 +110,6 @@ struct Units {
   int first_row, number = 0, step = 0, tile = 0;
 };
 
-__device__ __forceinline__ void PrefetchToL2(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
 // The cell warps get the registers that the multipliers leave.
 template <int Tiles, int MultiplierRegisters>
 struct Block {
