@@ -24,7 +24,7 @@ void RequireSameShape(MatrixView<A> a, MatrixView<B> b) {
 template <class Epilogue>
 auto DestinationOf(const Epilogue& epilogue) {
   if constexpr (std::is_same_v<Epilogue, SgdStep>) {
-    return epilogue.weights;
+    return epilogue.weights.whole;
   } else {
     return epilogue.out;
   }

@@ -69,6 +69,28 @@ class DeviceMemory {
   std::size_t size_ = 0;
 };
 
+// Scratch in the host's layout: floats, with no gaps between rows.
+inline MatrixView<float> DenseScratch(Device& device, int rows, int cols) {
+  return {device.Scratch(rows, cols).data, rows, cols, cols};
+}
+
+inline MatrixView<float> UploadToScratch(Device& device, const HostMatrix& values) {
+  const MatrixView<float> dense = DenseScratch(device, values.rows, values.cols);
+  device.Upload(dense.data, values.values.data(), values.values.size() * sizeof(float));
+  return dense;
+}
+
+// The matrix that `operation(dense)`, an element-wise one, writes.
+template <class MakeOp>
+HostMatrix DownloadResult(Device& device, int rows, int cols, MakeOp operation) {
+  HostMatrix values = HostMatrix::Zeros(rows, cols);
+  if (values.values.empty()) return values;
+  const MatrixView<float> dense = DenseScratch(device, rows, cols);
+  device.Apply(rows, cols, operation(dense));
+  device.Download(values.values.data(), dense.data, values.values.size() * sizeof(float));
+  return values;
+}
+
 // A matrix on a device, of float or Bf16.
 template <class T>
 class CuMatrix {
@@ -83,26 +105,16 @@ class CuMatrix {
 
   void CopyFromHost(const HostMatrix& values) {
     if (!Resize(values.rows, values.cols)) return;
-    const MatrixView<float> dense = Dense();
-    memory_.GetDevice().Upload(dense.data, values.values.data(), values.values.size() * sizeof(float));
+    const MatrixView<float> dense = UploadToScratch(memory_.GetDevice(), values);
     memory_.GetDevice().Apply(dense.rows, dense.cols, Map<float, Store<T>>{dense, {view_}});
   }
 
   HostMatrix ToHost() const {
-    HostMatrix values = HostMatrix::Zeros(view_.rows, view_.cols);
-    if (values.values.empty()) return values;
-    const MatrixView<float> dense = Dense();
-    memory_.GetDevice().Apply(dense.rows, dense.cols, Map<T, Store<float>>{view_, {dense}});
-    memory_.GetDevice().Download(values.values.data(), dense.data, values.values.size() * sizeof(float));
-    return values;
+    return DownloadResult(memory_.GetDevice(), view_.rows, view_.cols,
+                          [&](MatrixView<float> dense) { return Map<T, Store<float>>{view_, {dense}}; });
   }
 
  private:
-  // Scratch in the host's layout: floats, with no gaps between rows.
-  MatrixView<float> Dense() const {
-    return {memory_.GetDevice().Scratch(view_.rows, view_.cols).data, view_.rows, view_.cols, view_.cols};
-  }
-
   DeviceMemory memory_;
   MatrixView<T> view_;
 };

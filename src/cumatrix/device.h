@@ -65,6 +65,10 @@ class Device {
   virtual void Aside(const Work& work) { work(); }
   virtual void Join() {}
 
+  // As an Aside with nothing but this update, which lets the device run several as one. Returns false, having
+  // done nothing, if that would not pay.
+  virtual bool Postpone(const GradientProduct<Bf16>& /*update*/) { return false; }
+
   // Runs work(0) .. work(count - 1), which may overlap each other. What comes after waits for all of them.
   virtual void SideBySide(int count, const std::function<void(int)>& work) {
     for (int i = 0; i < count; ++i) work(i);

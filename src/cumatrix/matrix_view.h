@@ -28,14 +28,19 @@ NNET_INLINE Pack<T, N> LoadPack(const T* from) {
 }
 
 template <int N, class T>
-NNET_INLINE void StorePack(T* to, const Pack<float, N>& values) {
+NNET_INLINE void StoreAsIs(T* to, const Pack<T, N>& values) {
   if constexpr (N == 1) {
     *to = values[0];
   } else {
-    Pack<T, N> converted;
-    for (int i = 0; i < N; ++i) converted[i] = values[i];
-    *reinterpret_cast<Pack<T, N>*>(to) = converted;
+    *reinterpret_cast<Pack<T, N>*>(to) = values;
   }
+}
+
+template <int N, class T>
+NNET_INLINE void StorePack(T* to, const Pack<float, N>& values) {
+  Pack<T, N> converted;
+  for (int i = 0; i < N; ++i) converted[i] = values[i];
+  StoreAsIs(to, converted);
 }
 
 // A strided row-major matrix that owns nothing. It is passed by value, to kernels too.

@@ -40,7 +40,7 @@ using ElementOp =
                     SpliceFrames, UnspliceFrames, ResumeState, LstmForward, LstmBackward, SimpleForward,
                     SimpleBackward>::With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn,
                                           GatherRows, AdvanceStep, ApplyGradient<SgdStep>,
-                                          ApplyGradient<AdamStep>, Remember, UnrollError>;
+                                          ApplyGradient<AdamStep>, CopyWeights, Remember, UnrollError>;
 
 using RowOp = AtEachPrecision<SoftmaxRow, DiffSoftmaxRow, LayerNormRow, DiffLayerNormRow, ScoreRow,
                               SoftmaxCrossEntropy, SquaredError>::With<ReduceRow, LimitRowNorm>;

@@ -14,6 +14,22 @@
 
 namespace senone {
 
+NNET_INLINE std::uint32_t BitsOf(float value) {
+#ifdef __CUDA_ARCH__
+  return __float_as_uint(value);
+#else
+  return std::bit_cast<std::uint32_t>(value);
+#endif
+}
+
+NNET_INLINE float FloatOfBits(std::uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  return __uint_as_float(bits);
+#else
+  return std::bit_cast<float>(bits);
+#endif
+}
+
 // The upper half of a float. It is storage only: arithmetic converts it to float.
 struct Bf16 {
   std::uint16_t bits;
@@ -25,18 +41,12 @@ struct Bf16 {
 #ifdef __CUDA_ARCH__
     bits = __bfloat16_as_ushort(__float2bfloat16_rn(value));
 #else
-    const auto wide = std::bit_cast<std::uint32_t>(value);
+    const std::uint32_t wide = BitsOf(value);
     bits = value != value ? 0x7fff : (wide + 0x7fff + ((wide >> 16) & 1)) >> 16;
 #endif
   }
 
-  NNET_INLINE operator float() const {
-#ifdef __CUDA_ARCH__
-    return __uint_as_float(static_cast<std::uint32_t>(bits) << 16);
-#else
-    return std::bit_cast<float>(static_cast<std::uint32_t>(bits) << 16);
-#endif
-  }
+  NNET_INLINE operator float() const { return FloatOfBits(std::uint32_t{bits} << 16); }
 };
 
 template <std::integral Int>

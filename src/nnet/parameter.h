@@ -19,50 +19,59 @@ struct UpdateRule {
   float max_norm = 0;
 };
 
-// A tensor on the device: the float master, and a narrow copy if bfloat16 products read it.
+// A tensor on the device: float32, in two halves if bfloat16 products read it.
 class Parameter {
  public:
-  Parameter(Device& device, int layer, std::string name, UpdateRule rule, bool with_narrow_copy)
+  Parameter(Device& device, int layer, std::string name, UpdateRule rule, bool in_halves)
       : device_(device),
         layer_(layer),
         name_(std::move(name)),
         rule_(rule),
-        with_narrow_copy_(with_narrow_copy),
-        master_(device),
-        narrow_(device) {}
+        in_halves_(in_halves),
+        memory_(device),
+        lower_memory_(device) {}
 
   const UpdateRule& Rule() const { return rule_; }
   bool IsTrained() const { return rule_.coefficient != 0; }
   int LayerIndex() const { return layer_; }
   const std::string& Name() const { return name_; }
 
-  MatrixView<float> Master() const { return master_.View(); }
-  MatrixView<Bf16> Narrow() const { return narrow_.View(); }
-  const float* Values() const { return Master().data; }  // Of a vector.
+  int Rows() const { return view_.whole.rows; }
+  int Cols() const { return view_.whole.cols; }
+  const WeightView& Master() const { return view_; }
+  const float* Values() const { return view_.whole.data; }  // Of a vector.
 
   template <class T>
   MatrixView<const T> As() const {
     if constexpr (std::is_same_v<T, float>) {
-      return Master();
+      return view_.whole;
     } else {
-      return Narrow();
+      return view_.upper;
     }
   }
 
   void Load(const HostMatrix& values) {
-    master_.CopyFromHost(values);
-    if (with_narrow_copy_) Copy(device_, Master(), narrow_.Resize(Master().rows, Master().cols));
+    const int rows = values.rows, cols = values.cols;
+    view_ = in_halves_ ? WeightView{{nullptr, rows, cols},
+                                    memory_.Matrix<Bf16>(rows, cols),
+                                    lower_memory_.Matrix<std::int16_t>(rows, cols)}
+                       : WeightView{memory_.Matrix<float>(rows, cols)};
+    device_.Apply(rows, cols, CopyWeights{{UploadToScratch(device_, values)}, view_});
   }
-  HostMatrix ToHost() const { return master_.ToHost(); }
+
+  HostMatrix ToHost() const {
+    return DownloadResult(device_, Rows(), Cols(),
+                          [&](MatrixView<float> dense) { return CopyWeights{view_, {dense}}; });
+  }
 
  private:
   Device& device_;
   int layer_;
   std::string name_;
   UpdateRule rule_;
-  bool with_narrow_copy_;
-  CuMatrix<float> master_;
-  CuMatrix<Bf16> narrow_;
+  bool in_halves_;
+  DeviceMemory memory_, lower_memory_;
+  WeightView view_;
 };
 
 // Matrices that training changes, other than parameters, by names that are the same in every run.

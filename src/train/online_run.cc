@@ -17,7 +17,7 @@ std::array<SgdStep, OnlineLayer::kParts> StepsOf(int layer, const std::deque<Par
           : parameter.Name() == "w_r" ? 1
                                       : 0] = optimizer.SgdStepFor(parameter);
   }
-  steps[2].weights = AsColumn(steps[2].weights);
+  steps[2].weights = {AsColumn(steps[2].weights.whole)};
   steps[2].velocity = AsColumn(steps[2].velocity);
   return steps;
 }

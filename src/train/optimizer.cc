@@ -12,14 +12,13 @@ Optimizer<T>::Optimizer(Device& device, const std::deque<Parameter>& parameters,
   int columns = 0;
   for (const Parameter& parameter : parameters) {
     if (!parameter.IsTrained()) continue;
-    const MatrixView<float> shape = parameter.Master();
     const auto matrix_if = [&](bool needed) {
-      return CuMatrix<float>(device, needed ? shape.rows : 0, shape.cols);
+      return CuMatrix<float>(device, needed ? parameter.Rows() : 0, parameter.Cols());
     };
     trained_.push_back(&parameter);
     slots_.emplace(&parameter, Slot{matrix_if(StoresGradients()), matrix_if(adam || options.momentum > 0),
                                     matrix_if(adam), columns});
-    columns += shape.cols;
+    columns += parameter.Cols();
   }
   if (options.clip_norm > 0) column_squares_.Resize(1, columns);
 }
@@ -51,6 +50,12 @@ void Optimizer<T>::Receive(const Parameter& parameter, Form form) {
 
 template <class T>
 void Optimizer<T>::Product(const Parameter& weights, MatrixView<const T> dy, MatrixView<const T> x) {
+  if constexpr (std::is_same_v<T, Bf16>) {
+    if (weights.IsTrained() && !StoresGradients() && weights.Rule().max_norm == 0 &&
+        device_.Postpone({Transposed(dy), AsIs(x), SgdStepFor(weights)})) {
+      return;
+    }
+  }
   Receive(weights, [&](const auto& epilogue) { Gemm(device_, Transposed(dy), AsIs(x), epilogue); });
 }
 
@@ -82,7 +87,7 @@ void Optimizer<T>::Apply(const Parameter& parameter) {
   if (options_.kind == OptimizerKind::kSgd) {
     apply(SgdStepFor(parameter));
   } else {
-    apply(AdamStep{parameter.Master(), parameter.Narrow(), slot.mean.View(), slot.square.View(), step_,
+    apply(AdamStep{parameter.Master(), slot.mean.View(), slot.square.View(), step_,
                    parameter.Rule().coefficient, parameter.Rule().penalized ? options_.weight_decay : 0});
   }
   LimitNorms(parameter);
@@ -90,9 +95,8 @@ void Optimizer<T>::Apply(const Parameter& parameter) {
 
 template <class T>
 void Optimizer<T>::LimitNorms(const Parameter& parameter) {
-  const MatrixView<float> weights = parameter.Master();
   if (const float limit = parameter.Rule().max_norm; limit > 0) {
-    device_.ApplyToRows(weights.rows, weights.cols, LimitRowNorm{weights, parameter.Narrow(), limit});
+    device_.ApplyToRows(parameter.Rows(), parameter.Cols(), LimitRowNorm{parameter.Master(), limit});
   }
 }
 
@@ -100,7 +104,6 @@ template <class T>
 SgdStep Optimizer<T>::SgdStepFor(const Parameter& parameter) const {
   const UpdateRule& rule = parameter.Rule();
   return {.weights = parameter.Master(),
-          .narrow = parameter.Narrow(),
           .velocity = parameter.IsTrained() ? slots_.at(&parameter).mean.View() : MatrixView<float>{},
           .step = step_,
           .coefficient = rule.coefficient,

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -45,9 +47,9 @@ const std::vector<Shape> kSmallShapes = {{1, 1, 1},
                                          {64, 72, 136, Layout::kOddStride}};
 
 // Frames x outputs x inputs, or for the backward pass frames x inputs x outputs.
-const std::vector<Shape> kLayerShapes = {{256, 1024, 440},  {256, 1943, 1024},  {256, 1024, 1943},
-                                         {200, 2560, 400},  {200, 400, 2560},   {256, 1024, 8876},
-                                         {251, 8876, 1021}, {1024, 2048, 2048}, {5000, 1280, 400}};
+const std::vector<Shape> kLayerShapes = {
+    {256, 1024, 440},  {256, 1943, 1024}, {256, 1024, 1943},  {200, 2560, 400},  {200, 400, 2560},
+    {256, 1024, 8876}, {251, 8876, 1021}, {1024, 2048, 2048}, {5000, 1280, 400}, {250, 8451, 130}};
 
 // Outputs x inputs x frames.
 const std::vector<Shape> kWeightShapes = {{1024, 440, 256},   {1943, 1024, 256}, {2560, 400, 200},
@@ -101,6 +103,14 @@ class Factors {
     Gemm<T>(device_, {a_.View(), role_ == Role::kGradient}, {b_.View(), role_ == Role::kForward}, epilogue);
   }
 
+  // As the optimiser does it.
+  void Update(const SgdStep& step) const {
+    if constexpr (std::is_same_v<T, Bf16>) {
+      if (device_.Postpone({Transposed(a_.View()), AsIs(b_.View()), step})) return;
+    }
+    MultiplyInto(step);
+  }
+
   double Sum(int r, int c) const { return sums_(rows_.choices[r], cols_.choices[c]); }
 
  private:
@@ -109,6 +119,79 @@ class Factors {
   RepeatedVectors rows_, cols_;
   GuardedMatrix<T> a_, b_;
   Matrix64 sums_;
+};
+
+// Random weights and velocities, and what an update should make of them.
+class PendingUpdate {
+ public:
+  PendingUpdate(Device& device, Random& random, Shape shape, bool in_halves, const reference::SgdRule& rule)
+      : device_(device),
+        rule_(rule),
+        old_w_(RandomMatrix(random, shape.rows, shape.cols)),
+        old_v_(RandomMatrix(random, shape.rows, shape.cols)),
+        whole_(GuardedMatrix<float>::Output(device, old_w_, shape.layout)),
+        velocity_(GuardedMatrix<float>::Output(device, old_v_, shape.layout)),
+        upper_(GuardedMatrix<Bf16>::Output(device, old_w_, shape.layout)),
+        lower_(GuardedMatrix<Bf16>::Output(device, old_w_, shape.layout)),
+        step_(device) {
+    old_w_(shape.rows / 2, 0) = 0;  // L1 leaves zeros alone.
+    const MatrixView<Bf16> lower = lower_.View();
+    weights_ =
+        in_halves
+            ? WeightView{{nullptr, shape.rows, shape.cols},
+                         upper_.View(),
+                         {reinterpret_cast<std::int16_t*>(lower.data), lower.rows, lower.cols, lower.stride}}
+            : WeightView{whole_.View()};
+    device.Apply(shape.rows, shape.cols, CopyWeights{{UploadToScratch(device, old_w_)}, weights_});
+    values_ = step_.Upload(std::vector{StepValues{.learn_rate = static_cast<float>(rule.rate) / kCoefficient,
+                                                  .num_frames = static_cast<int>(rule.frames)}});
+  }
+
+  SgdStep Step() const {
+    return {.weights = weights_,
+            .velocity = rule_.momentum > 0 ? velocity_.View() : MatrixView<float>{},
+            .step = values_,
+            .coefficient = kCoefficient,
+            .momentum = static_cast<float>(rule_.momentum),
+            .clip = static_cast<float>(rule_.clip),
+            .l1 = static_cast<float>(rule_.l1),
+            .l2 = static_cast<float>(rule_.l2)};
+  }
+
+  template <class T>
+  void Check(const Factors<T>& factors) const {
+    device_.Apply(old_w_.rows, old_w_.cols, CopyWeights{weights_, {whole_.View()}});
+    const HostMatrix w = whole_.Read(), v = velocity_.Read();
+    Matrix64 expected_w = old_w_, expected_v = old_v_;
+    for (int r = 0; r < w.rows; ++r) {
+      for (int c = 0; c < w.cols; ++c) {
+        rule_.Update(factors.Sum(r, c), expected_w(r, c), expected_v(r, c));
+        // Where L1 all but takes a weight to zero, rounding decides whether the velocity is cleared.
+        const bool on_the_edge = (w(r, c) == 0) != (expected_w(r, c) == 0);
+        if (on_the_edge) expected_v(r, c) = v(r, c);
+      }
+    }
+    EXPECT_TRUE(IsNear(w, std::cref(expected_w), StoredAs<float>(kSumError * rule_.rate))) << "weights";
+    if (rule_.momentum > 0) {
+      EXPECT_TRUE(IsNear(v, std::cref(expected_v), StoredAs<float>(kSumError))) << "velocity";
+    }
+    if (weights_.upper) {
+      EXPECT_TRUE(IsNear(upper_.Read(), std::cref(w), StoredAs<Bf16>(0))) << "upper halves";
+      lower_.Read();  // For its guards.
+    }
+  }
+
+ private:
+  static constexpr float kCoefficient = 0.5F;
+
+  Device& device_;
+  reference::SgdRule rule_;
+  HostMatrix old_w_, old_v_;
+  GuardedMatrix<float> whole_, velocity_;
+  GuardedMatrix<Bf16> upper_, lower_;
+  WeightView weights_;
+  DeviceMemory step_;
+  const StepValues* values_;
 };
 
 class Epilogues : public DeviceTest {
@@ -213,55 +296,14 @@ class Epilogues : public DeviceTest {
       const Factors<T> factors(device(), random_, shape, Role::kGradient);
       for (int i = 0; i < (shape.IsLarge() ? 2 : std::ssize(rules)); ++i) {
         SCOPED_TRACE(fmt::format("{}, rule {}", shape.Name(), i));
-        CheckUpdate(factors, shape, rules[i]);
+        const PendingUpdate update(device(), random_, shape, std::is_same_v<T, Bf16>, rules[i]);
+        factors.MultiplyInto(update.Step());
+        update.Check(factors);
       }
     }
   }
 
  private:
-  template <class T>
-  void CheckUpdate(const Factors<T>& factors, Shape shape, const reference::SgdRule& rule) {
-    constexpr bool kNarrow = std::is_same_v<T, Bf16>;
-    constexpr float kCoefficient = 0.5F;
-    HostMatrix old_w = RandomMatrix(random_, shape.rows, shape.cols);
-    old_w(shape.rows / 2, 0) = 0;  // L1 leaves zeros alone.
-    const HostMatrix old_v = RandomMatrix(random_, shape.rows, shape.cols);
-    const auto weights = GuardedMatrix<float>::Output(device(), old_w, shape.layout);
-    const auto velocity = GuardedMatrix<float>::Output(device(), old_v, shape.layout);
-    const auto narrow = Unset<Bf16>(shape);
-    DeviceMemory step(device());
-    const StepValues values{.learn_rate = static_cast<float>(rule.rate) / kCoefficient,
-                            .num_frames = static_cast<int>(rule.frames)};
-    factors.MultiplyInto(SgdStep{.weights = weights.View(),
-                                 .narrow = kNarrow ? narrow.View() : MatrixView<Bf16>{},
-                                 .velocity = rule.momentum > 0 ? velocity.View() : MatrixView<float>{},
-                                 .step = step.Upload(std::vector{values}),
-                                 .coefficient = kCoefficient,
-                                 .momentum = static_cast<float>(rule.momentum),
-                                 .clip = static_cast<float>(rule.clip),
-                                 .l1 = static_cast<float>(rule.l1),
-                                 .l2 = static_cast<float>(rule.l2)});
-
-    const HostMatrix w = weights.Read(), v = velocity.Read();
-    Matrix64 expected_w = old_w, expected_v = old_v;
-    for (int r = 0; r < shape.rows; ++r) {
-      for (int c = 0; c < shape.cols; ++c) {
-        rule.Update(factors.Sum(r, c), expected_w(r, c), expected_v(r, c));
-        // Where L1 all but takes a weight to zero, rounding decides whether the velocity is cleared.
-        const bool on_the_edge = (w(r, c) == 0) != (expected_w(r, c) == 0);
-        if (on_the_edge) expected_v(r, c) = v(r, c);
-      }
-    }
-    EXPECT_TRUE(IsNear(w, std::cref(expected_w), StoredAs<float>(kSumError * rule.rate))) << "weights";
-    if (rule.momentum > 0) {
-      EXPECT_TRUE(IsNear(v, std::cref(expected_v), StoredAs<float>(kSumError))) << "velocity";
-    }
-    if (kNarrow) {
-      EXPECT_TRUE(IsNear(narrow.Read(), [&](int r, int c) { return float{Bf16(w(r, c))}; }, {}))
-          << "narrow copy";
-    }
-  }
-
   int turn_ = 0;
 };
 
@@ -271,6 +313,43 @@ TEST_P(Epilogues, BackwardInFloat) { CheckBackward<float>(); }
 TEST_P(Epilogues, BackwardInBf16) { CheckBackward<Bf16>(); }
 TEST_P(Epilogues, UpdateInFloat) { CheckUpdates<float>(); }
 TEST_P(Epilogues, UpdateInBf16) { CheckUpdates<Bf16>(); }
+
+// More than one launch takes, of mixed shapes and rules, and every other one from a line of its own.
+TEST_P(Epilogues, PostponedUpdatesAreDoneByTheJoin) {
+  std::deque<Factors<Bf16>> factors;
+  std::deque<PendingUpdate> updates;
+  for (int i = 0; i < 15; ++i) {
+    const Shape shape =
+        i == 0 && device().IsGpu() ? Shape{2100, 1101, 530} : Shape{1 + 23 * i, 300 - 19 * i, 520 + 9 * i};
+    factors.emplace_back(device(), random_, shape, Role::kGradient);
+    updates.emplace_back(device(), random_, shape, true, reference::SgdRule{0.25, 100, i % 3 == 1 ? 0.5 : 0});
+  }
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    const auto update = [&] { factors[i].Update(updates[i].Step()); };
+    i % 2 == 0 ? update() : device().Aside(update);
+  }
+  device().Join();
+  for (std::size_t i = 0; i < updates.size(); ++i) updates[i].Check(factors[i]);
+}
+
+TEST_P(Epilogues, WeightsInHalvesKeepEveryBit) {
+  HostMatrix values = RandomMatrix(random_, 3, 50);
+  using Limits = std::numeric_limits<float>;
+  std::ranges::copy(
+      std::array{0.0F, -0.0F, 1 + 0x1p-8F, -1 - 0x3p-8F, Limits::max(), Limits::min(), -INFINITY},
+      values.values.begin());
+  DeviceMemory upper(device()), lower(device());
+  const WeightView halves{{nullptr, 3, 50}, upper.Matrix<Bf16>(3, 50), lower.Matrix<std::int16_t>(3, 50)};
+  const auto round_trip = [&] {
+    device().Apply(3, 50, CopyWeights{{UploadToScratch(device(), values)}, halves});
+    return DownloadResult(device(), 3, 50,
+                          [&](MatrixView<float> dense) { return CopyWeights{halves, {dense}}; });
+  };
+  EXPECT_TRUE(SameBytes(round_trip(), values));
+  values(0, 0) = FloatOfBits(0x7fffffff);
+  EXPECT_TRUE(std::isnan(round_trip()(0, 0)));
+  EXPECT_TRUE(std::isnan(ToHost(device(), halves.upper)(0, 0)));
+}
 
 TEST_P(Epilogues, EveryOptionOfStore) {
   for (const Role role : {Role::kForward, Role::kBackward, Role::kGradient}) {

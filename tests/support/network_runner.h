@@ -49,7 +49,7 @@ class NetworkRunner final : private GradientSink<T> {
 
   Store<float> StoreFor(const Parameter& parameter) {
     const auto [place, is_new] =
-        gradients_.try_emplace(&parameter, device_, parameter.Master().rows, parameter.Master().cols);
+        gradients_.try_emplace(&parameter, device_, parameter.Rows(), parameter.Cols());
     EXPECT_TRUE(is_new) << parameter.Name() << " would be updated twice";
     return {place->second.View()};
   }

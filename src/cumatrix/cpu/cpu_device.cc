@@ -70,7 +70,7 @@ class CpuDevice final : public Device {
       SgdStep step = gradient->epilogue;
       step.Prepare();
       if (!step.velocity && step.clip == 0 && step.l1 == 0) {
-        return Sgemm(-step.rate, gradient->a, gradient->b, step.decay, step.weights);
+        return Sgemm(-step.rate, gradient->a, gradient->b, step.decay, step.weights.whole);
       }
     }
     if (const auto* stored = std::get_if<StoredProduct<float>>(&op)) {

@@ -7,6 +7,7 @@ find_path(CUTLASS_INCLUDE_DIR cute/tensor.hpp REQUIRED PATH_SUFFIXES include
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc *.cu)
 add_library(senone-cuda MODULE ${sources})
 target_include_directories(senone-cuda SYSTEM PRIVATE ${CUTLASS_INCLUDE_DIR})
+target_compile_definitions(senone-cuda PRIVATE CUTE_SM90_EXTENDED_MMA_SHAPES_ENABLED)  # For tiles of 136 columns.
 target_link_libraries(senone-cuda PRIVATE senone CUDA::cudart_static CUDA::cublas)
 target_link_options(senone-cuda PRIVATE LINKER:--as-needed LINKER:--no-undefined)
 

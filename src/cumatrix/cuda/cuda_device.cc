@@ -14,6 +14,7 @@
 #include "cumatrix/cuda/lanes.h"
 #include "cumatrix/cuda/online_kernel.h"
 #include "cumatrix/cuda/persistent_recurrence.h"
+#include "cumatrix/cuda/postponed_updates.h"
 #include "cumatrix/cuda/staging_ring.h"
 
 namespace senone {
@@ -128,17 +129,22 @@ class CudaDevice final : public Device {
   void ApplyToColumns(const ColumnOp& op) override { LaunchColumnOp(Here(), op); }
 
   void Multiply(const ProductOp& op) override {
-    if (!LaunchFusedProduct(Here(), op)) Device::Multiply(op);
+    if (Tune("LIB", 0) || !LaunchFusedProduct(Here(), op)) Device::Multiply(op);
   }
 
   void Recur(RecurrencePhase phase, const RecurrenceOp& op) override {
-    if (!RecurPersistently(*this, Here(), phase, op)) RecurStepwise(*this, phase, op);
+    if (phase == RecurrencePhase::kBackward && !FillsGpu(traits_, op)) postponed_.Start();
+    if (Tune("STEP", 0) || !RecurPersistently(*this, Here(), phase, op)) RecurStepwise(*this, phase, op);
   }
 
   bool TrainOnline(const OnlineStack& stack) override { return LaunchOnlineStack(Here(), stack); }
 
   void Aside(const Work& work) override { lanes_.Aside(work); }
-  void Join() override { lanes_.Join(); }
+  void Join() override {
+    postponed_.Start();
+    lanes_.Join();
+  }
+  bool Postpone(const GradientProduct<Bf16>& update) override { return postponed_.Add(update); }
   void SideBySide(int count, const std::function<void(int)>& work) override {
     lanes_.SideBySide(count, work);
   }
@@ -205,6 +211,7 @@ class CudaDevice final : public Device {
   bool tf32_ = false;
   GraphCache graphs_;  // Before the lanes, whose memory clears it when it is freed.
   Lanes lanes_{*this};
+  PostponedUpdates postponed_{lanes_, traits_};
   StagingRing staging_;
   PinnedMemory fetched_;
   std::size_t fetched_bytes_ = 0;

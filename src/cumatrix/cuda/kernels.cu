@@ -106,7 +106,7 @@ void LaunchElementOp(const Queue& queue, int rows, int cols, const ElementOp& op
 
 void LaunchRowOp(const Queue& queue, int rows, int cols, const RowOp& op) {
   // Few rows need many threads each, to fill the GPU; many rows do better with fewer, which synchronise less.
-  const int elements_per_thread = rows > 4 * queue.gpu.multiprocessors ? 96 : 24;
+  const int elements_per_thread = rows > 4 * queue.gpu.multiprocessors ? Tune("CE1", 96) : Tune("CE2", 24);
   const auto threads = Clamp<unsigned>(std::bit_ceil<unsigned>(cols / elements_per_thread), kWarp, 1024);
   // Blocks that start early crowd on the few multiprocessors that are free by then, which long rows pay for.
   const LaunchShape shape{

@@ -43,6 +43,7 @@ void Lanes::RunOn(Lane& lane, const Device::Work& work) {
 }
 
 void Lanes::Aside(const Device::Work& work) {
+  if (Tune("SERIAL", 0)) return work();
   Lane& lane = Get(asides_, asides_started_++ % kMostAsides, /*urgent=*/false);
   Order(*current_, lane);
   RunOn(lane, work);

@@ -86,7 +86,7 @@ class OwnRows {
         move(global(first + i / global.cols, i % global.cols), local(i / global.cols, col + i % global.cols));
     };
     for (int p = 0; p < kParts; ++p) {
-      each(layer_.parts[p].weights, first_, rows_, Weights(), at_.starts[p]);
+      each(layer_.parts[p].weights.whole, first_, rows_, Weights(), at_.starts[p]);
       each(layer_.parts[p].velocity, first_, rows_, Velocity(), at_.starts[p]);
       if (p < 2 && with_whole_vectors) each(layer_.rings[p], 0, at_.terms, Ring(), at_.starts[p]);
     }
@@ -96,7 +96,7 @@ class OwnRows {
   // An update of a part, on the weights in shared memory.
   __device__ SgdStep StepOf(int part, const StepValues* values) const {
     SgdStep step = layer_.parts[part];
-    step.weights = Weights();
+    step.weights = {Weights()};
     if (step.velocity) step.velocity = Velocity();
     step.step = values;
     step.Prepare();
@@ -262,12 +262,12 @@ OnlinePlan PlanOnline(const OnlineStack& stack, int most_blocks) {
   for (int l = 0; l < stack.num_layers; ++l) {
     const OnlineLayer& layer = stack.layers[l];
     Placement& at = plan.layers[l];
-    at.outputs = layer.parts[0].weights.rows;
-    at.inputs = layer.parts[0].weights.cols;
+    at.outputs = layer.parts[0].weights.whole.rows;
+    at.inputs = layer.parts[0].weights.whole.cols;
     at.own_rows = RoundUp(CeilDiv(at.outputs, most_blocks), kFour);
     at.terms = std::max(layer.rings[0].rows, 1);
     for (int p = 0; p < kParts; ++p)
-      at.starts[p + 1] = at.starts[p] + RoundUp(layer.parts[p].weights.cols, kFour);
+      at.starts[p + 1] = at.starts[p] + RoundUp(layer.parts[p].weights.whole.cols, kFour);
     const bool momentum = std::ranges::any_of(layer.parts, [](const SgdStep& s) { return s.velocity.data; });
     at.weights = take(at.own_rows, at.Width());
     at.velocity = momentum ? take(at.own_rows, at.Width()) : 0;

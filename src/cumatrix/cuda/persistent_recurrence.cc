@@ -100,10 +100,7 @@ class PersistentLayer {
         device_.Aside([&] {
           Gemm(device_, AsIs(sweep.recurrent), AsIs(sweep.projection), Store<Bf16>{own_[d].folded});
         });
-      // The two mailboxes are neighbours.
-      const MatrixView<float> first = resident_.sweeps[d].forward_mailbox;
-      device_.Aside(
-          [&] { SetAll(device_, first.Rows(0, first.rows + resident_.sweeps[d].backward_mailbox.rows), 0); });
+      SetAll(device_, resident_.sweeps[d].forward_mailbox, 0);
     }
   }
 
@@ -122,21 +119,34 @@ class PersistentLayer {
   std::array<Own, 2> own_;
 };
 
+std::optional<ResidentPlan> PlanFor(const GpuTraits& gpu, const RecurrenceOp& op) {
+  return std::visit(
+      [&]<class Cell>(const Recurrence<Cell>& layer) {
+        return std::is_same_v<typename Cell::Storage, Bf16>
+                   ? PlanResident(gpu, Cell::kGates, layer.sweeps[0].cell.num_cells, layer.shape.streams,
+                                  layer.directions)
+                   : std::nullopt;
+      },
+      op);
+}
+
 }  // namespace
 
 bool RecurPersistently(Device& device, const Queue& queue, RecurrencePhase phase, const RecurrenceOp& op) {
-  return std::visit(
+  const std::optional<ResidentPlan> plan = PlanFor(queue.gpu, op);
+  if (!plan) return false;
+  std::visit(
       [&]<class Cell>(const Recurrence<Cell>& layer) {
-        if constexpr (std::is_same_v<typename Cell::Storage, Bf16>) {
-          const auto plan = PlanResident(queue.gpu, Cell::kGates, layer.sweeps[0].cell.num_cells,
-                                         layer.shape.streams, layer.directions);
-          if (plan) PersistentLayer<Cell>(device, layer, *plan).Run(queue, phase);
-          return plan.has_value();
-        } else {
-          return false;
-        }
+        if constexpr (std::is_same_v<typename Cell::Storage, Bf16>)
+          PersistentLayer<Cell>(device, layer, *plan).Run(queue, phase);
       },
       op);
+  return true;
+}
+
+bool FillsGpu(const GpuTraits& gpu, const RecurrenceOp& op) {
+  const std::optional<ResidentPlan> plan = PlanFor(gpu, op);
+  return plan && plan->blocks * plan->groups * plan->directions_at_once > gpu.multiprocessors * 7 / 8;
 }
 
 }  // namespace senone

@@ -12,4 +12,7 @@ namespace senone {
 // the kernel needs one exchange a step. r and its derivative are then products over the whole batch.
 bool RecurPersistently(Device& device, const Queue& queue, RecurrencePhase phase, const RecurrenceOp& op);
 
+// Whether that kernel leaves next to no multiprocessor for other work.
+bool FillsGpu(const GpuTraits& gpu, const RecurrenceOp& op);
+
 }  // namespace senone

@@ -2,12 +2,12 @@
 // two halves, so that a kernel can start all its loads (Fetch) before it has the sums (Finish). N above 1
 // needs IsAligned(N).
 //
-// Specialize(body) calls body with a copy of the epilogue, from a different place for each common choice of
+// A store's Specialize(body) calls body with a copy of the epilogue, from a different place for each common choice of
 // options. There the options are constants, so a kernel's loop inside body has no branches.
 #pragma once
 
 #include "cumatrix/batch.h"
-#include "cumatrix/matrix_view.h"
+#include "cumatrix/weight_view.h"
 
 namespace senone {
 
@@ -114,8 +114,7 @@ struct StoreThroughSlope {
 // The L1 step moves W towards 0 by rate * l1 * N, but sets W and V to 0 if the whole update would cross it.
 // TNet decays after the step, which is the same as a step with a decayed rate.
 struct SgdStep {
-  MatrixView<float> weights;
-  MatrixView<Bf16> narrow;     // The copy that products read, if there is one.
+  WeightView weights;
   MatrixView<float> velocity;  // Absent without momentum.
   const StepValues* step;
   float coefficient, momentum, clip, l1, l2;
@@ -124,10 +123,11 @@ struct SgdStep {
 
   template <int N>
   struct Fetched {
-    Pack<float, N> w, v;
+    WeightView::Fetched<N> w;
+    Pack<float, N> v;
   };
 
-  bool IsAligned(int n) const { return weights.IsAligned(n) && narrow.IsAligned(n) && velocity.IsAligned(n); }
+  bool IsAligned(int n) const { return weights.IsAligned(n) && velocity.IsAligned(n); }
 
   NNET_INLINE void Prepare() {
     rate = step->learn_rate * coefficient;
@@ -136,20 +136,9 @@ struct SgdStep {
     if (decays_last) rate *= decay;
   }
 
-  template <class Body>
-  NNET_INLINE void Specialize(Body body) const {
-    if (l1 > 0) return body(*this);
-    SgdStep known = *this;
-    known.l1 = 0;
-    if (velocity || clip > 0) return body(known);
-    known.velocity = {};
-    known.momentum = known.clip = 0;
-    body(known);
-  }
-
   template <int N>
   NNET_INLINE Fetched<N> Fetch(int r, int c) const {
-    Fetched<N> old{LoadPack<N>(&weights(r, c)), {}};
+    Fetched<N> old{weights.Fetch<N>(r, c), {}};
     if (velocity) old.v = LoadPack<N>(&velocity(r, c));
     return old;
   }
@@ -159,15 +148,14 @@ struct SgdStep {
     Pack<float, N> w, v;
     for (int i = 0; i < N; ++i) {
       v[i] = Clip(momentum * old.v[i] + gradient[i], clip);
-      w[i] = old.w[i] * decay;
+      w[i] = weights.Value(old.w, i) * decay;
     }
     if (l1 > 0) {
       for (int i = 0; i < N; ++i) StepL1(w[i], v[i]);
     }
     for (int i = 0; i < N; ++i) w[i] -= rate * v[i];
-    StorePack(&weights(r, c), w);
+    weights.Set(r, c, w);
     if (velocity) StorePack(&velocity(r, c), v);
-    if (narrow) StorePack(&narrow(r, c), w);
   }
 
   NNET_INLINE void StepL1(float& w, float& v) const {

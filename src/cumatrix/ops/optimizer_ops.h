@@ -11,8 +11,7 @@ namespace senone {
 struct AdamStep {
   static constexpr float kBeta1 = 0.9F, kBeta2 = 0.999F, kEpsilon = 1e-8F;
 
-  MatrixView<float> weights;
-  MatrixView<Bf16> narrow;
+  WeightView weights;
   MatrixView<float> mean, square;
   const StepValues* step;
   float coefficient, weight_decay;
@@ -20,12 +19,11 @@ struct AdamStep {
 
   template <int N>
   struct Fetched {
-    Pack<float, N> w, m, v;
+    WeightView::Fetched<N> w;
+    Pack<float, N> m, v;
   };
 
-  bool IsAligned(int n) const {
-    return weights.IsAligned(n) && narrow.IsAligned(n) && mean.IsAligned(n) && square.IsAligned(n);
-  }
+  bool IsAligned(int n) const { return weights.IsAligned(n) && mean.IsAligned(n) && square.IsAligned(n); }
 
   NNET_INLINE void Prepare() {
     constexpr float kLnBeta1 = -0.105360516F, kLnBeta2 = -0.00100050033F;
@@ -38,21 +36,22 @@ struct AdamStep {
 
   template <int N>
   NNET_INLINE Fetched<N> Fetch(int r, int c) const {
-    return {LoadPack<N>(&weights(r, c)), LoadPack<N>(&mean(r, c)), LoadPack<N>(&square(r, c))};
+    return {weights.Fetch<N>(r, c), LoadPack<N>(&mean(r, c)), LoadPack<N>(&square(r, c))};
   }
 
   template <int N>
   NNET_INLINE void Finish(int r, int c, const Pack<float, N>& gradient, Fetched<N> s) const {
+    Pack<float, N> w;
     for (int i = 0; i < N; ++i) {
       const float g = gradient[i] * per_frame;
       s.m[i] = kBeta1 * s.m[i] + (1 - kBeta1) * g;
       s.v[i] = kBeta2 * s.v[i] + (1 - kBeta2) * g * g;
-      s.w[i] = s.w[i] * kept - mean_scale * s.m[i] / (std::sqrt(square_scale * s.v[i]) + kEpsilon);
+      w[i] =
+          weights.Value(s.w, i) * kept - mean_scale * s.m[i] / (std::sqrt(square_scale * s.v[i]) + kEpsilon);
     }
-    StorePack(&weights(r, c), s.w);
+    weights.Set(r, c, w);
     StorePack(&mean(r, c), s.m);
     StorePack(&square(r, c), s.v);
-    if (narrow) StorePack(&narrow(r, c), s.w);
   }
 };
 

@@ -109,19 +109,16 @@ struct DiffLayerNormRow {
 
 // Shrinks each row that is longer than the limit.
 struct LimitRowNorm {
-  MatrixView<float> weights;
-  MatrixView<Bf16> narrow;
+  WeightView weights;
   float limit;
 
   template <class Team>
   NNET_INLINE void operator()(const Team& team, int r) const {
     const float norm = std::sqrt(
-        team.Reduce(Reducer::kSum, weights.cols, [&](int c) { return weights(r, c) * weights(r, c); }));
+        team.Reduce(Reducer::kSum, weights.whole.cols, [&](int c) { return weights(r, c) * weights(r, c); }));
     if (!(norm > limit)) return;
-    team.ForEach(weights.cols, [&](int c) {
-      weights(r, c) *= limit / norm;
-      if (narrow) narrow(r, c) = weights(r, c);
-    });
+    team.ForEach(weights.whole.cols,
+                 [&](int c) { weights.Set<1>(r, c, {{weights(r, c) * (limit / norm)}}); });
   }
 };
 

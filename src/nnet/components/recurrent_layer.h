@@ -96,9 +96,9 @@ class RecurrentLayer final : public Component<T> {
                   ? &plan.Weights(DirectionPrefix(d) + "w_m", RecurrentWeightRule(plan.layer))
                   : nullptr),
           bias(plan.Vector(DirectionPrefix(d) + "bias", RecurrentBiasRule(plan.layer))),
-          num_cells(w_r.Master().rows / Cell::kGates),
+          num_cells(w_r.Rows() / Cell::kGates),
           unit(plan, d, num_cells),
-          output(plan, "carried_output", w_r.Master().cols, reversed) {}
+          output(plan, "carried_output", w_r.Cols(), reversed) {}
 
     // Sizes the matrices of the forward pass.
     Sweep<Cell> Lay(const Pass& pass) {

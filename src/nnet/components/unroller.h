@@ -34,7 +34,7 @@ class Unroller {
     remember(error, errors_);
     const MatrixView<float> dy = work_.Resize(2, units).Row(0), unrolled = work_.View().Row(1);
     for (int lag = 1; lag < terms; ++lag) {
-      Gemv(device_, 1, Transposed(of.w_r.Master()), lag == 1 ? error : unrolled, 0, dy);
+      Gemv(device_, 1, Transposed(of.w_r.As<float>()), lag == 1 ? error : unrolled, 0, dy);
       device_.Apply(
           1, units,
           UnrollError{pass.step, lag, activation_, diff_clip_, dy, pasts_.View(), unrolled, errors_.View()});

@@ -19,12 +19,14 @@ using SwizzledAtom =
                        std::conditional_t<Extent % 64 == 0, cute::GMMA::Layout_MN_SW128_Atom<Element>,
                                           cute::GMMA::Layout_MN_SW64_Atom<Element>>>;
 
-// (extent, kDepth, kMostStages) in shared memory, ordered so that a stage takes few copies.
+// (extent, kDepth) in shared memory, ordered so that it takes few copies.
 template <int Extent, Major Order>
-using RingLayout = decltype(cute::tile_to_shape(
-    SwizzledAtom<Extent, Order>{}, cute::Shape<Int<Extent>, Int<kDepth>, Int<kMostStages>>{},
-    std::conditional_t<Order == Major::K, cute::Step<cute::_1, cute::_2, cute::_3>,
-                       cute::Step<cute::_2, cute::_1, cute::_3>>{}));
+using StageLayout = decltype(cute::tile_to_shape(
+    SwizzledAtom<Extent, Order>{}, cute::Shape<Int<Extent>, Int<kDepth>>{},
+    std::conditional_t<Order == Major::K, cute::Step<cute::_1, cute::_2>, cute::Step<cute::_2, cute::_1>>{}));
+
+template <int Extent, Major Order>
+using RingLayout = decltype(cute::tile_to_shape(StageLayout<Extent, Order>{}, cute::Shape<Int<Extent>, Int<kDepth>, Int<kMostStages>>{}));
 
 // The copy of one stage of an operand. Beyond the matrix's edges it gives zeros.
 template <int Extent, Major Order>
@@ -39,7 +41,7 @@ auto MakeTileCopy(MatrixView<const Bf16> view) {
                                cute::make_stride(Int<1>{}, view.stride));
     }
   }();
-  return cute::make_tma_atom(cute::SM90_TMA_LOAD{}, whole, RingLayout<Extent, Order>{}(_, _, 0),
+  return cute::make_tma_atom(cute::SM90_TMA_LOAD{}, whole, StageLayout<Extent, Order>{},
                              cute::Shape<Int<Extent>, Int<kDepth>>{});
 }
 
@@ -62,31 +64,33 @@ struct Ring {
   }
 };
 
-template <class Tile, class CopyA, class CopyB, class RingA, class RingB>
-__device__ __forceinline__ void LoadTiles(const Work& work, Ring ring, const CopyA& copy_a,
-                                          const CopyB& copy_b, const RingA& ring_a, const RingB& ring_b) {
-  const auto partition = [&](const auto& copy, auto extent, int size, int place, const auto& stages) {
-    const auto tiles = cute::local_tile(copy.get_tma_tensor(cute::make_shape(size, work.inner)),
-                                        cute::make_shape(extent, Int<kDepth>{}), cute::make_coord(place, _));
-    return cute::tma_partition(copy, Int<0>{}, cute::Layout<cute::_1>{}, cute::group_modes<0, 2>(stages),
-                               cute::group_modes<0, 2>(tiles));
-  };
-  for (int tile = blockIdx.x; tile < work.Tiles(); tile += gridDim.x) {
+template <class Tile, class AllJobs, class RingA, class RingB>
+__device__ __forceinline__ void LoadTiles(const AllJobs& jobs, Ring ring, const RingA& ring_a,
+                                          const RingB& ring_b) {
+  jobs.ForEachTile([&](const auto& job, int tile, int turn) {
+    const Work& work = job.work;
+    const auto partition = [&](const auto& copy, auto extent, int size, int place, const auto& stages) {
+      const auto tiles =
+          cute::local_tile(copy.get_tma_tensor(cute::make_shape(size, work.inner)),
+                           cute::make_shape(extent, Int<kDepth>{}), cute::make_coord(place, _));
+      return cute::tma_partition(copy, Int<0>{}, cute::Layout<cute::_1>{}, cute::group_modes<0, 2>(stages),
+                                 cute::group_modes<0, 2>(tiles));
+    };
     const int2 place = work.Place(tile);
-    auto [from_a, to_a] = partition(copy_a, Int<Tile::kRows>{}, work.rows, place.x, ring_a);
-    auto [from_b, to_b] = partition(copy_b, Int<Tile::kCols>{}, work.cols, place.y, ring_b);
-    if (tile == blockIdx.x) AwaitEarlierKernels();
+    auto [from_a, to_a] = partition(job.copy_a, Int<Tile::kRows>{}, work.rows, place.x, ring_a);
+    auto [from_b, to_b] = partition(job.copy_b, Int<Tile::kCols>{}, work.cols, place.y, ring_b);
+    if (turn == 0) AwaitEarlierKernels();
     for (int depth = work.FirstDepth(); depth < work.EndDepth(); ++depth, ring.Advance()) {
       Ring::Empty::wait(&ring.empty[ring.stage], ring.parity ^ 1);  // In the first round this passes at once.
       Ring::Full::arrive_and_expect_tx(&ring.full[ring.stage], Tile::kStageBytes);
-      cute::copy(copy_a.with(ring.full[ring.stage]), from_a(_, depth), to_a(_, ring.stage));
-      cute::copy(copy_b.with(ring.full[ring.stage]), from_b(_, depth), to_b(_, ring.stage));
+      cute::copy(job.copy_a.with(ring.full[ring.stage]), from_a(_, depth), to_a(_, ring.stage));
+      cute::copy(job.copy_b.with(ring.full[ring.stage]), from_b(_, depth), to_b(_, ring.stage));
     }
-  }
+  });
 }
 
-template <class Tile, Major OrderA, Major OrderB, class RingA, class RingB>
-__device__ __forceinline__ void MultiplyTiles(const Work& work, Ring ring, const RingA& ring_a,
+template <class Tile, Major OrderA, Major OrderB, class AllJobs, class RingA, class RingB>
+__device__ __forceinline__ void MultiplyTiles(const AllJobs& jobs, Ring ring, const RingA& ring_a,
                                               const RingB& ring_b, Sums sums) {
   using Atom =
       decltype(cute::GMMA::ss_op_selector<Element, Element, float,
@@ -99,9 +103,9 @@ __device__ __forceinline__ void MultiplyTiles(const Work& work, Ring ring, const
   const auto a = group.make_fragment_A(group.partition_A(ring_a));
   const auto b = group.make_fragment_B(group.partition_B(ring_b));
   auto accumulator = cute::partition_fragment_C(product, cute::Shape<Int<Tile::kRows>, Int<Tile::kCols>>{});
-  const int lane = threadIdx.x % kWarp, first_depth = work.FirstDepth(), end_depth = work.EndDepth();
 
-  for (int tile = blockIdx.x, turn = 0; tile < work.Tiles(); tile += gridDim.x, ++turn) {
+  jobs.ForEachTile([&](const auto& job, int /*tile*/, int turn) {
+    const int first_depth = job.work.FirstDepth(), end_depth = job.work.EndDepth();
     cute::clear(accumulator);
     int before = -1;
     for (int depth = first_depth; depth < end_depth; ++depth, ring.Advance()) {
@@ -122,13 +126,15 @@ __device__ __forceinline__ void MultiplyTiles(const Work& work, Ring ring, const
     sums.free.Send();
     sums.free.Await(turn);
     // A warp has 16 rows. Its accumulators go in pairs: 8 rows further down, then 8 columns further on.
+    const unsigned thread = FreshThreadIndex(), lane = thread % kWarp, row = thread / kWarp * 16 + lane / 4;
 #pragma unroll
     for (int i = 0; i < cute::size(accumulator); i += 2) {
-      const int row = threadIdx.x / kWarp * 16 + i / 2 % 2 * 8 + lane / 4, col = i / 4 * 8 + lane % 4 * 2;
-      StorePack<2>(sums.values + Tile::SumOffset(row, col), {{accumulator(i), accumulator(i + 1)}});
+      const int down = i / 2 % 2 * 8, col = i / 4 * 8;
+      StorePack<2>(sums.values + Tile::SumOffset(row, col % 64 + lane % 4 * 2) + down * Tile::kCols + col / 64 * 64,
+                   {{accumulator(i), accumulator(i + 1)}});
     }
     sums.ready.Send();
-  }
+  });
 }
 
 }  // namespace senone::fused

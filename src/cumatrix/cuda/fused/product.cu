@@ -20,28 +20,27 @@ namespace {
 
 using namespace fused;
 
-template <class Tile, Major OrderA, Major OrderB, class CopyA, class CopyB, class Epilogue>
+template <class Tile, Major OrderA, Major OrderB, class AllJobs>
 __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocksPerMultiprocessor)
-    FusedProductKernel(const __grid_constant__ CopyA copy_a, const __grid_constant__ CopyB copy_b, Work work,
-                       Epilogue epilogue) {
+    FusedProductKernel(const __grid_constant__ AllJobs jobs) {
   extern __shared__ std::byte shared[];
   __shared__ std::uint64_t full[kMostStages], empty[kMostStages];
   __shared__ Signal sums_free, sums_ready;
   std::byte* const aligned = shared + (-__cvta_generic_to_shared(shared) & (kSwizzleBytes - 1));
   auto* const stages = reinterpret_cast<Element*>(aligned);
-  const Sums sums{reinterpret_cast<float*>(aligned + work.sums_offset), sums_free, sums_ready};
+  const Sums sums{reinterpret_cast<float*>(aligned + jobs.sums_offset), sums_free, sums_ready};
   const auto ring_a = cute::make_tensor(cute::make_smem_ptr(stages), RingLayout<Tile::kRows, OrderA>{});
-  const auto ring_b = cute::make_tensor(cute::make_smem_ptr(stages + work.stages * Tile::kRows * kDepth),
+  const auto ring_b = cute::make_tensor(cute::make_smem_ptr(stages + jobs.stages * Tile::kRows * kDepth),
                                         RingLayout<Tile::kCols, OrderB>{});
-  const Ring ring{full, empty, work.stages};
+  const Ring ring{full, empty, jobs.stages};
 
   if (threadIdx.x == Tile::kWorkers) {
-    cute::prefetch_tma_descriptor(copy_a.get_tma_descriptor());
-    cute::prefetch_tma_descriptor(copy_b.get_tma_descriptor());
+    cute::prefetch_tma_descriptor(jobs.jobs[0].copy_a.get_tma_descriptor());
+    cute::prefetch_tma_descriptor(jobs.jobs[0].copy_b.get_tma_descriptor());
     sums_free.Initialize(Tile::kWorkers);
     sums_ready.Initialize(Tile::kMultipliers);
   }
-  if (threadIdx.x < work.stages) {
+  if (threadIdx.x < jobs.stages) {
     Ring::Full::init(&full[threadIdx.x], 1);
     Ring::Empty::init(&empty[threadIdx.x], Tile::kMultipliers / kWarp);
     cutlass::arch::fence_barrier_init();
@@ -50,62 +49,82 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocksPerMultiprocessor
 
   const int first_of_warp = __shfl_sync(kAllLanes, threadIdx.x, 0);
   if (first_of_warp < Tile::kMultipliers) {
-    MultiplyTiles<Tile, OrderA, OrderB>(work, ring, ring_a, ring_b, sums);
+    MultiplyTiles<Tile, OrderA, OrderB>(jobs, ring, ring_a, ring_b, sums);
     if (gridDim.z > 1) SyncCluster(), LeaveCluster();
   } else if (first_of_warp < Tile::kWorkers) {
     cutlass::arch::warpgroup_reg_alloc<Tile::kFinisherRegisters>();
-    FinishTiles<Tile>(work, epilogue, sums);
+    FinishTiles<Tile>(jobs, sums);
     if (gridDim.z > 1) LeaveCluster();
   } else {
     cutlass::arch::warpgroup_reg_dealloc<Tile::kLoaderRegisters>();
-    if (threadIdx.x == Tile::kWorkers) LoadTiles<Tile>(work, ring, copy_a, copy_b, ring_a, ring_b);
+    if (threadIdx.x == Tile::kWorkers) LoadTiles<Tile>(jobs, ring, ring_a, ring_b);
     if (gridDim.z > 1) SyncCluster(), LeaveCluster();
   }
 }
 
-template <class Tile, Major OrderA, Major OrderB, class Epilogue>
-void LaunchTiled(const Queue& queue, const Product<Bf16, Epilogue>& product, int splits) {
-  Work work{product.a.Rows(), product.b.Cols(), product.a.Cols(), CeilDiv(product.a.Rows(), Tile::kRows),
-            CeilDiv(product.b.Cols(), Tile::kCols)};
-  const int tiles = work.tiles_down * work.tiles_across;
+template <class Tile, Major OrderA, Major OrderB, int Capacity = 1, class Epilogue>
+void LaunchTiled(const Queue& queue, std::span<const Product<Bf16, Epilogue>> products, int splits) {
+  const auto job_of = [](const Product<Bf16, Epilogue>& product) {
+    const auto& [a, b, epilogue] = product;
+    const Work work{a.Rows(), b.Cols(), a.Cols(), CeilDiv(a.Rows(), Tile::kRows),
+                    CeilDiv(b.Cols(), Tile::kCols)};
+    auto copy_a = MakeTileCopy<Tile::kRows, OrderA>(a.view);
+    auto copy_b = MakeTileCopy<Tile::kCols, OrderB>(b.view);
+    return Job<decltype(copy_a), decltype(copy_b), Epilogue>{copy_a, copy_b, work, epilogue};
+  };
+  Jobs<decltype(job_of(products[0])), Capacity> jobs{};
+  int tiles = 0;
+  for (const auto& product : products) tiles += (jobs.jobs[jobs.count++] = job_of(product)).work.Tiles();
   const int resident = queue.gpu.multiprocessors * Tile::kBlocksPerMultiprocessor;
   const int tiles_per_block = splits > 1 ? 1 : CeilDiv(tiles, resident);
 
   constexpr int kOverheadBytes = kSwizzleBytes + 256 + (Tile::kBlocksPerMultiprocessor - 1) * 1024;
   const int own_sum_bytes = tiles_per_block > 1 ? Tile::kSumBytes : 0;
   const int room = queue.gpu.shared_bytes / Tile::kBlocksPerMultiprocessor - kOverheadBytes - own_sum_bytes;
-  work.stages = Clamp(tiles_per_block * CeilDiv(work.inner, kDepth * splits), 2,
+  jobs.stages = Clamp(tiles_per_block * CeilDiv(products[0].a.Cols(), kDepth * splits), 2,
                       std::min(room / Tile::kStageBytes, kMostStages));
-  work.sums_offset = own_sum_bytes > 0 ? work.stages * Tile::kStageBytes : 0;
+  jobs.sums_offset = own_sum_bytes > 0 ? jobs.stages * Tile::kStageBytes : 0;
   const std::size_t shared_bytes =
-      std::max(work.stages * Tile::kStageBytes + own_sum_bytes, Tile::kSumBytes) + kSwizzleBytes;
-  auto copy_a = MakeTileCopy<Tile::kRows, OrderA>(product.a.view);
-  auto copy_b = MakeTileCopy<Tile::kCols, OrderB>(product.b.view);
+      std::max(jobs.stages * Tile::kStageBytes + own_sum_bytes, Tile::kSumBytes) + kSwizzleBytes;
   Launch(queue,
          {dim3(CeilDiv(tiles, tiles_per_block), 1, splits), Tile::kThreads, shared_bytes, dim3(1, 1, splits)},
-         FusedProductKernel<Tile, OrderA, OrderB, decltype(copy_a), decltype(copy_b), Epilogue>, copy_a,
-         copy_b, work, product.epilogue);
+         FusedProductKernel<Tile, OrderA, OrderB, decltype(jobs)>, jobs);
 }
 
 template <Major OrderA, Major OrderB, class Epilogue>
 bool LaunchIfOrdered(const Queue& queue, const Product<Bf16, Epilogue>& product) {
   if (product.a.transposed != (OrderA == Major::MN) || product.b.transposed != (OrderB == Major::K))
     return false;
-  const auto [size, splits] = ChooseTiling(queue.gpu, product.a.Rows(), product.b.Cols(), product.a.Cols(),
-                                           std::is_same_v<Epilogue, SgdStep>);
-  if (size == TileSize::k64x32) LaunchTiled<Tiling<64, 32>, OrderA, OrderB>(queue, product, splits);
-  if (size == TileSize::k64x64) LaunchTiled<Tiling<64, 64>, OrderA, OrderB>(queue, product, splits);
-  if (size == TileSize::k128x128) LaunchTiled<Tiling<128, 128>, OrderA, OrderB>(queue, product, splits);
+  constexpr bool kIsForward = OrderB == Major::K && std::is_same_v<Epilogue, Store<Bf16>>;
+  constexpr ProductKind kKind = std::is_same_v<Epilogue, SgdStep> ? ProductKind::kUpdate
+                                : kIsForward                      ? ProductKind::kForward
+                                                                  : ProductKind::kOther;
+  const auto [size, splits] =
+      ChooseTiling(queue.gpu, product.a.Rows(), product.b.Cols(), product.a.Cols(), kKind);
+  const std::span one(&product, 1);
+  if (size == TileSize::k64x32) LaunchTiled<Tiling<64, 32>, OrderA, OrderB>(queue, one, splits);
+  if (size == TileSize::k64x64) LaunchTiled<Tiling<64, 64>, OrderA, OrderB>(queue, one, splits);
+  if (size == TileSize::k128x128) LaunchTiled<Tiling<128, 128>, OrderA, OrderB>(queue, one, splits);
+  if constexpr (kIsForward) {
+    if (size == TileSize::k128x136) LaunchTiled<Tiling<128, 136>, OrderA, OrderB>(queue, one, splits);
+  }
   return true;
+}
+
+template <class Epilogue>
+bool CanBeFused(const GpuTraits& gpu, const Product<Bf16, Epilogue>& product) {
+  constexpr int kCopyAlignment = 16 / sizeof(Bf16);
+  if constexpr (std::is_same_v<Epilogue, SgdStep>) {
+    if (product.epilogue.weights.whole || product.epilogue.l1 > 0) return false;
+  }
+  return gpu.capability == 90 && product.a.view.IsAligned(kCopyAlignment) &&
+         product.b.view.IsAligned(kCopyAlignment) && product.epilogue.IsAligned(kWidestPack);
 }
 
 // The three products of training: dy' x, dy W and x W'.
 template <class Epilogue>
 bool LaunchIfSuited(const Queue& queue, const Product<Bf16, Epilogue>& product) {
-  constexpr int kCopyAlignment = 16 / sizeof(Bf16);
-  if (!product.a.view.IsAligned(kCopyAlignment) || !product.b.view.IsAligned(kCopyAlignment) ||
-      !product.epilogue.IsAligned(kPack))
-    return false;
+  if (!CanBeFused(queue.gpu, product)) return false;
   if constexpr (std::is_same_v<Epilogue, SgdStep>) {
     return LaunchIfOrdered<Major::MN, Major::MN>(queue, product);
   } else if constexpr (std::is_same_v<Epilogue, StoreThroughSlope<Bf16>>) {
@@ -124,13 +143,22 @@ bool LaunchIfSuited(const Queue& queue, const Product<Bf16, Epilogue>& product) 
 }  // namespace
 
 bool LaunchFusedProduct(const Queue& queue, const ProductOp& op) {
-  if (queue.gpu.capability != 90) return false;
   return std::visit(
       [&]<class T, class Epilogue>(const Product<T, Epilogue>& product) {
         if constexpr (std::is_same_v<T, Bf16>) return LaunchIfSuited(queue, product);
         return false;
       },
       op);
+}
+
+bool SuitsGroup(const GpuTraits& gpu, const GradientProduct<Bf16>& update, bool first) {
+  return CanBeFused(gpu, update) && GainsFromGroup(update.a.Rows(), update.b.Cols(), update.a.Cols(), first);
+}
+
+void LaunchGroup(const Queue& queue, std::span<const GradientProduct<Bf16>> updates) {
+  if (Tune("GT", 2) == 1)
+    return LaunchTiled<Tiling<64, 64>, Major::MN, Major::MN, kMostInGroup>(queue, updates, 1);
+  LaunchTiled<Tiling<128, 128>, Major::MN, Major::MN, kMostInGroup>(queue, updates, 1);
 }
 
 }  // namespace senone

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "cumatrix/cuda/gpu.h"
 #include "cumatrix/operations.h"
 
@@ -8,5 +10,10 @@ namespace senone {
 // A bfloat16 product and its epilogue as one kernel, on Hopper. Returns false, having done nothing, if the
 // GPU, the operands or the shape call for cuBLAS.
 bool LaunchFusedProduct(const Queue& queue, const ProductOp& op);
+
+// Several updates as one such kernel.
+constexpr std::size_t kMostInGroup = 12;
+bool SuitsGroup(const GpuTraits& gpu, const GradientProduct<Bf16>& update, bool first);
+void LaunchGroup(const Queue& queue, std::span<const GradientProduct<Bf16>> updates);
 
 }  // namespace senone

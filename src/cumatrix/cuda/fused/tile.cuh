@@ -13,7 +13,7 @@ namespace senone::fused {
 constexpr int kDepth = 64;  // Of one stage along the inner dimension: a 128-byte swizzled row.
 constexpr int kMostStages = 12;
 constexpr int kGroupRows = 64, kGroupThreads = 128, kFinishers = 256;
-constexpr int kPack = 4;
+constexpr int kWidestPack = 8;
 constexpr int kSwizzleBytes = 1024;  // What the ring must be aligned to.
 
 template <int Rows, int Cols>
@@ -27,18 +27,18 @@ struct Tiling {
   // The loading warpgroup gives up most of its registers to the finishers.
   static constexpr int kLoaderRegisters = 32, kFinisherRegisters = Rows > kGroupRows ? 128 : 80;
 
-  // The exclusive or keeps a warp's stores in different banks.
-  __device__ static int SumOffset(int row, int col) { return row * Cols + (col ^ row % 4 * 8); }
+  // The exclusive ors keep a warp's stores, and its loads of every other four, in different banks.
+  __device__ static int SumOffset(unsigned row, unsigned col) {
+    return row * Cols + (col ^ (Cols % 32 == 0 ? row % 4 * 8 : 0) ^ col / 32 % 2 * 4);
+  }
 };
 
 // The grid is (blocks that take turns with the tiles, 1, splits). With splits, a block has one tile.
 struct Work {
   int rows, cols, inner;
   int tiles_down, tiles_across;
-  int stages = 0;
-  int sums_offset = 0;  // 0, in the ring's place, if a block has one tile.
 
-  __device__ int Tiles() const { return tiles_down * tiles_across; }
+  NNET_INLINE int Tiles() const { return tiles_down * tiles_across; }
   __device__ int FirstDepth() const { return CeilDiv(inner, kDepth) * blockIdx.z / gridDim.z; }
   __device__ int EndDepth() const { return CeilDiv(inner, kDepth) * (blockIdx.z + 1) / gridDim.z; }
 
@@ -48,6 +48,40 @@ struct Work {
                                      : int2{tile / tiles_across, tile % tiles_across};
   }
 };
+
+template <class CopyA, class CopyB, class Epilogue>
+struct Job {
+  CopyA copy_a;
+  CopyB copy_b;
+  Work work;
+  Epilogue epilogue;
+};
+
+// The products of one launch, whose tiles are numbered in one run.
+template <class JobType, int Capacity>
+struct Jobs {
+  JobType jobs[Capacity];
+  int count;
+  int stages;
+  int sums_offset;  // 0, in the ring's place, if a block has one tile.
+
+  // Calls body(job, tile, turn) for this block's tiles.
+  template <class Body>
+  __device__ __forceinline__ void ForEachTile(Body body) const {
+    int tile = blockIdx.x, turn = 0;
+#pragma unroll 1
+    for (int j = 0; j < (Capacity == 1 ? 1 : count); tile -= jobs[j++].work.Tiles()) {
+      for (; tile < jobs[j].work.Tiles(); tile += gridDim.x) body(jobs[j], tile, turn++);
+    }
+  }
+};
+
+// The thread's number, from which the compiler cannot work out offsets ahead of a loop: they would spill.
+__device__ __forceinline__ int FreshThreadIndex() {
+  int index = threadIdx.x;
+  asm volatile("" : "+r"(index));
+  return index;
+}
 
 // A tile's sums, on their way from the multipliers to the finishers.
 struct Sums {

@@ -8,7 +8,8 @@
 
 namespace senone {
 
-TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, bool is_update) {
+TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, ProductKind kind) {
+  const bool is_update = kind == ProductKind::kUpdate;
   struct Cost {  // In microseconds, measured on an H100.
     TileSize size;
     int rows, cols;
@@ -16,13 +17,15 @@ TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, b
     double per_depth;  // For each 64 of the inner dimension, when every multiprocessor has one tile.
     double shared;     // The same for each tile, when they have several.
   };
-  constexpr std::array<Cost, 3> kCosts{{{TileSize::k64x32, 64, 32, 1.6, 0.14, 0.16},
+  constexpr std::array<Cost, 4> kCosts{{{TileSize::k64x32, 64, 32, 1.6, 0.14, 0.16},
                                         {TileSize::k64x64, 64, 64, 1.5, 0.19, 0.17},
-                                        {TileSize::k128x128, 128, 128, 2.5, 0.35, 0.36}}};
+                                        {TileSize::k128x128, 128, 128, 2.5, 0.35, 0.36},
+                                        {TileSize::k128x136, 128, 136, 2.6, 0.37, 0.38}}};
   constexpr double kSplitCost = 2.3;
   // Such an update is bound by memory. Small tiles keep more loads in flight, and share the GPU with other
   // work.
   constexpr int kShortInner = 512;
+  if (is_update && Tune("UT", -1) >= 0) return {TileSize(Tune("UT", -1)), 1};
   if (is_update && inner <= kShortInner) return {TileSize::k64x64, 1};
 
   const int depths = CeilDiv(inner, 64), room = gpu.multiprocessors;
@@ -32,6 +35,7 @@ TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, b
     if (time < least) least = time, best = choice;
   };
   for (const Cost& cost : kCosts) {
+    if (cost.size == TileSize::k128x136 && (kind != ProductKind::kForward || Tune("NO136", 0))) continue;
     const int tiles = CeilDiv(rows, cost.rows) * CeilDiv(cols, cost.cols);
     // Two small tiles run side by side, so a last wave that is partly empty costs less than a full one.
     const double waves =
@@ -45,6 +49,11 @@ TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, b
     }
   }
   return best;
+}
+
+bool GainsFromGroup(int rows, int cols, int inner, bool first) {
+  return inner > Tune("GK", 512) && inner <= Tune("GKM", 4096) &&
+         (!first || std::int64_t{rows} * cols >= Tune("GW", 1000000));
 }
 
 bool LibraryIsFaster(int rows, int cols, int inner) {

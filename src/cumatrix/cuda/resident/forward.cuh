@@ -112,6 +112,15 @@ struct ResidentForward : Block<Tiles, 192> {
         shared.sums_ready[tile].Send(units.number - units.tiles);
       }
     }
+    ClearBackwardMailbox(sweep.backward_mailbox);
+  }
+
+  // By the multipliers of all the direction's blocks, while the cells take their last step.
+  __device__ static void ClearBackwardMailbox(MatrixView<float> mailbox) {
+    const int threads = gridDim.x * gridDim.y * kMultipliers;
+    const int thread = (blockIdx.y * gridDim.x + blockIdx.x) * kMultipliers + threadIdx.x;
+    for (int i = 4 * thread; i < mailbox.rows * mailbox.cols; i += 4 * threads)
+      StorePack<4>(mailbox.data + i, {});
   }
 
   struct Inputs {

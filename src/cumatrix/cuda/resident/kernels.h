@@ -37,7 +37,8 @@ struct ResidentSweep {
   MatrixView<const float>
       first_step;                   // streams x GC: the initial state's share of the gates, if there is one.
   MatrixView<const Bf16> d_hidden;  // rows x C: the derivative from the layer above.
-  MatrixView<float> forward_mailbox, backward_mailbox;  // Zeros before each launch.
+  MatrixView<float> forward_mailbox,
+      backward_mailbox;  // The first starts as zeros; its pass clears the other.
 };
 
 template <class Cell>
