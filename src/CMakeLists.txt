@@ -3,6 +3,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 # Debian's package file for oneDNN demands OpenCL, which Senone does not use.
 find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
@@ -18,7 +19,7 @@ add_library(senone STATIC ${sources})
 target_include_directories(senone PUBLIC . PRIVATE ${DNNL_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(senone PUBLIC spdlog::spdlog Threads::Threads
                              PRIVATE Boost::program_options nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
-                                     ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
+                                     ZLIB::ZLIB ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
 # Programs are linked --as-needed, so only the one that reads audio loads libsndfile.
 target_include_directories(senone PRIVATE ${SNDFILE_INCLUDE_DIR} ${KISSFFT_INCLUDE_DIR})
 target_link_libraries(senone PRIVATE ${SNDFILE_LIBRARY})

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -39,13 +40,20 @@ Input::Input(std::string_view name) : name_(Trimmed(name)), buffer_(kReadBufferB
   }
 }
 
+Input::Input(ByteSource source) : source_(std::move(source)), buffer_(kReadBufferBytes) {}
+
+std::string Input::NameOfFile(const std::string& path) {
+  return Trimmed(path).ends_with('|') || FilePosition::Of(Trimmed(path)).offset ? path + ":0" : path;
+}
+
 Input::~Input() {
   if (owns_descriptor_) close(descriptor_);
 }
 
 std::size_t Input::ReadSome(char* to, std::size_t most) {
   if (ended_) return 0;
-  const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor_, to, most));
+  const ssize_t count =
+      source_ ? static_cast<ssize_t>(source_(to, most)) : TEMP_FAILURE_RETRY(read(descriptor_, to, most));
   if (count < 0) FailWithErrno("cannot read");
   end_offset_ += count;
   ended_ = count == 0;
@@ -116,12 +124,12 @@ std::string_view Input::Word(char stop) {
 
 std::optional<std::string> Input::Line() {
   if (SkipBlanks() == kEnd) return std::nullopt;
-  std::string line;
-  for (int byte = PeekByte(); byte != kEnd && byte != '\n' && byte != '\r'; byte = PeekByte()) {
-    if (line.size() == kLongestLine) Fail("the line {} is longer than {} bytes", Quoted(line), kLongestLine);
-    line += Take(1);
+  std::size_t length = 0;
+  for (std::string_view ahead; (ahead = Peek(length + 1)).size() > length; ++length) {
+    if (ahead.back() == '\n' || ahead.back() == '\r') break;
+    if (length == kLongestLine) Fail("the line {} is longer than {} bytes", Quoted(ahead), kLongestLine);
   }
-  return std::string(Trimmed(line));
+  return std::string(Trimmed(Take(length)));
 }
 
 void Input::Seek(std::int64_t offset) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,10 +29,17 @@ class Input {
   static constexpr std::size_t kLongestWord = 1 << 16;
   static constexpr std::size_t kLongestLine = 1 << 20;
 
+  // Gives up to `most` bytes, and none only at the end.
+  using ByteSource = std::function<std::size_t(char* to, std::size_t most)>;
+
   explicit Input(std::string_view name);
+  explicit Input(ByteSource source);
   Input(const Input&) = delete;
   Input& operator=(const Input&) = delete;
   ~Input();
+
+  // The name under which a file is read as such, even if its path looks like a command or has an offset.
+  static std::string NameOfFile(const std::string& path);
 
   const std::string& Name() const { return name_; }
 
@@ -86,6 +94,7 @@ class Input {
   std::size_t ReadSome(char* to, std::size_t most);
 
   std::string name_;
+  ByteSource source_;
   std::optional<Command> command_;
   int descriptor_ = 0;
   bool owns_descriptor_ = false;

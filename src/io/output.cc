@@ -48,6 +48,14 @@ void Output::CheckWritable(std::string_view name) {
   if (!path.starts_with('|') && !std::filesystem::is_fifo(path, ignored)) const Output uncommitted(path);
 }
 
+std::string Output::NameOfFile(const std::string& path) {
+  if (path.empty() || Trimmed(path) != path)
+    Fail("the file name {} is empty, or has a blank at one end", Quoted(path));
+  if (path.starts_with('|') || path.ends_with('|'))
+    Fail("{} looks like a command, but only a file can be written here", Quoted(path));
+  return path == "-" ? "./-" : path;
+}
+
 Output::~Output() {
   if (owns_descriptor_) close(descriptor_);
 }

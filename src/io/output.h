@@ -22,6 +22,9 @@ class Output {
   // Fails now if a file of that name could not be written later, after long work.
   static void CheckWritable(std::string_view name);
 
+  // The name under which a file is written as such. Fails if its path looks like a command.
+  static std::string NameOfFile(const std::string& path);
+
   const std::string& Name() const { return name_; }
   std::int64_t BytesWritten() const { return bytes_written_; }
   bool IsRegularFile() const { return file_.has_value(); }

@@ -1,25 +1,32 @@
 #include "io/table_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
 
 namespace senone {
-namespace {
 
-TableSpecifier ForReading(std::string_view rspecifier) {
-  TableSpecifier specifier = TableSpecifier::Of(rspecifier);
-  if (specifier.archive && specifier.script)
-    Fail("'{}': a table is read as ark or as scp, not both", rspecifier);
-  return specifier;
+TableReader::TableReader(std::string_view rspecifier, const HtkOptions& htk)
+    : specifier_(TableSpecifier::ForReading(rspecifier)) {
+  if (specifier_.mlf) Fail("'{}': an MLF holds labels, so it can only be a trainer's targets", rspecifier);
+  if (specifier_.htk) {
+    htk_ = std::make_unique<HtkReader>(HtkList::Read(specifier_.name), htk);
+    return;
+  }
+  if (htk.ChangesFeatures())
+    Fail("--htk-config would change the features, but '{}' is no htk: table", rspecifier);
+  input_ = std::make_unique<Input>(specifier_.name);
+  WithContext(Name(), [&] { input_->SkipByteOrderMark(); });
 }
 
-}  // namespace
+TableReader::TableReader(HtkList list, const HtkOptions& htk)
+    : specifier_{.htk = true}, htk_(std::make_unique<HtkReader>(std::move(list), htk)) {}
 
-TableReader::TableReader(std::string_view rspecifier)
-    : specifier_(ForReading(rspecifier)), input_(specifier_.name) {
-  WithContext(Name(), [&] { input_.SkipByteOrderMark(); });
+void TableReader::ListFiles(InputFiles& files) const {
+  if (htk_) return htk_->ListFiles(files);
+  files.Add(specifier_.name);
 }
 
 std::string TableReader::Where(std::string_view key) const {
@@ -40,9 +47,9 @@ bool TableReader::Attempt(const std::string& where, const std::function<void()>&
 bool TableReader::NextInArchive(const ReadValue& read) {
   if (damaged_) return false;
   damaged_ = !Attempt(Name(), [&] {
-    input_.SkipBlanks();
-    input_.SkipIf("\xef\xbb\xbf");  // Files that were joined with cat keep their byte order marks.
-    const std::string_view key = input_.Word();
+    input_->SkipBlanks();
+    input_->SkipIf("\xef\xbb\xbf");  // Files that were joined with cat keep their byte order marks.
+    const std::string_view key = input_->Word();
     if (std::ranges::any_of(key, [](unsigned char byte) { return byte < ' '; })) {
       Fail("expected a key after {}, found {}", entry_.key.empty() ? "the start" : entry_.key, Quoted(key));
     }
@@ -50,16 +57,21 @@ bool TableReader::NextInArchive(const ReadValue& read) {
   });
   if (damaged_ || entry_.key.empty()) return false;
   damaged_ = !Attempt(Where(entry_.key), [&] {
-    if (!input_.SkipIf(" ")) input_.SkipIf("\t");
-    if (input_.PeekByte() == Input::kEnd) Input::FailTruncated();
-    ValueReader reader(input_);
+    if (!input_->SkipIf(" ")) input_->SkipIf("\t");
+    if (input_->PeekByte() == Input::kEnd) Input::FailTruncated();
+    ValueReader reader(*input_);
     read(reader);
   });
   return !damaged_;
 }
 
+void TableReader::RequireKaldiTable() const {
+  if (htk_) Fail("{}: HTK files can hold only features and dense targets", Name());
+}
+
 const ScriptEntry* TableReader::NextEntry() {
-  auto entry = WithContext(Name(), [&] { return ReadScriptEntry(input_); });
+  RequireKaldiTable();
+  auto entry = WithContext(Name(), [&] { return ReadScriptEntry(*input_); });
   if (!entry) return nullptr;
   entry_ = std::move(*entry);
   return &entry_;
@@ -70,7 +82,25 @@ bool TableReader::ReadEntry(const ScriptEntry& entry, const ReadValue& read) {
   return Attempt(Where(entry.key), [&] { locations_.Read(entry.location, read); });
 }
 
+bool TableReader::NextInHtkList(HostMatrix& matrix) {
+  const std::vector<HtkEntry>& entries = htk_->List().entries;
+  if (next_htk_entry_ == 0 && !keys_may_clash_) htk_->List().RequireDistinctKeys();
+  while (next_htk_entry_ < entries.size()) {
+    const HtkEntry& entry = entries[next_htk_entry_++];
+    entry_.key = entry.Key();
+    logical_name_ = entry.logical_name;
+    const auto read = [&] {
+      HtkFeatures features = htk_->Read(entry);
+      matrix = std::move(features.frames);
+      period_ = features.period;
+    };
+    if (Attempt(Where(logical_name_), read)) return true;
+  }
+  return false;
+}
+
 bool TableReader::Next(const ReadValue& read) {
+  RequireKaldiTable();
   if (specifier_.archive) return NextInArchive(read);
   while (const ScriptEntry* entry = NextEntry()) {
     if (ReadEntry(*entry, read)) return true;
@@ -79,6 +109,7 @@ bool TableReader::Next(const ReadValue& read) {
 }
 
 bool TableReader::NextMatrix(HostMatrix& matrix) {
+  if (htk_) return NextInHtkList(matrix);
   const auto read = [&](ValueReader& reader) {
     reader.Matrix(matrix);
     if (!entry_.range.empty()) matrix = CutRange(matrix, entry_.range);
@@ -91,7 +122,7 @@ bool TableReader::NextMatrix(HostMatrix& matrix) {
 }
 
 void TableReader::Finish() {
-  if (!damaged_) WithContext(Name(), [&] { input_.Finish(); });
+  if (input_ && !damaged_) WithContext(Name(), [&] { input_->Finish(); });
 }
 
 }  // namespace senone

@@ -1,30 +1,40 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/host_matrix.h"
+#include "io/htk/reader.h"
 #include "io/input.h"
 #include "io/script.h"
 #include "io/table_specifier.h"
+#include "io/utterance_id.h"
 #include "io/value_reader.h"
 
 namespace senone {
 
-// Goes through the entries of an archive or a script in order. Errors name the file and the key.
+// Goes through the entries of an archive, a script or an HTK list in order. Errors name the file and the key.
 class TableReader {
  public:
   using ReadValue = std::function<void(ValueReader&)>;
 
-  explicit TableReader(std::string_view rspecifier);
+  explicit TableReader(std::string_view rspecifier, const HtkOptions& htk = {});
+  TableReader(HtkList list, const HtkOptions& htk);
 
   const TableSpecifier& Specifier() const { return specifier_; }
-  const std::string& Name() const { return input_.Name(); }
+  const std::string& Name() const { return htk_ ? htk_->List().name : input_->Name(); }
   const std::string& Key() const { return entry_.key; }
   std::string Where(std::string_view key) const;  // The file and the utterance, for messages.
+  UtteranceId Utterance() const { return {entry_.key, logical_name_, period_}; }
 
-  // Each moves to the next entry and reads its value, or returns false at the end.
+  // For a caller that goes by logical names, to which a/1.fea and b/1.fea are two utterances.
+  void LetKeysClash() { keys_may_clash_ = true; }
+  void ListFiles(InputFiles& files) const;
+
+  // Each moves to the next entry and reads its value, or returns false at the end. A matrix comes with the
+  // margins that the HTK options ask for.
   bool Next(const ReadValue& read);
   bool NextMatrix(HostMatrix& matrix);
 
@@ -38,13 +48,20 @@ class TableReader {
 
  private:
   bool NextInArchive(const ReadValue& read);
+  bool NextInHtkList(HostMatrix& matrix);
+  void RequireKaldiTable() const;
   bool Attempt(const std::string& where, const std::function<void()>& body) const;
 
   TableSpecifier specifier_;
-  Input input_;
+  std::unique_ptr<Input> input_;  // One of these two.
+  std::unique_ptr<HtkReader> htk_;
   ScriptEntry entry_;
   LocationReader locations_;
   bool damaged_ = false;
+  std::size_t next_htk_entry_ = 0;
+  std::string logical_name_;
+  int period_ = kTenMilliseconds;
+  bool keys_may_clash_ = false;
 };
 
 }  // namespace senone

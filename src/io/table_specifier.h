@@ -9,6 +9,8 @@ namespace senone {
 struct TableSpecifier {
   bool archive = false;        // ark
   bool script = false;         // scp
+  bool htk = false;            // htk: a list of HTK files to read, or a folder to write them in.
+  bool mlf = false;            // mlf
   bool text = false;           // t
   bool flush = false;          // f
   bool sorted = false;         // s: the table's keys are in order.
@@ -18,6 +20,7 @@ struct TableSpecifier {
   std::string name;
 
   static TableSpecifier Of(std::string_view text);
+  static TableSpecifier ForReading(std::string_view rspecifier);
 };
 
 }  // namespace senone

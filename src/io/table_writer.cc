@@ -1,8 +1,11 @@
 #include "io/table_writer.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "io/table_reader.h"
 
 namespace senone {
@@ -14,9 +17,14 @@ std::filesystem::path Resolved(const std::string& name) {
 
 }  // namespace
 
-TableWriter::TableWriter(std::string_view wspecifier) : specifier_(TableSpecifier::Of(wspecifier)) {
+TableWriter::TableWriter(std::string_view wspecifier, std::optional<HtkOutput> htk)
+    : specifier_(TableSpecifier::Of(wspecifier)) {
   const std::string& name = specifier_.name;
-  if (!specifier_.script) {
+  if (specifier_.mlf || (specifier_.htk && !htk))
+    Fail("'{}': this program cannot write such a table", wspecifier);
+  if (specifier_.htk && htk) {
+    WithContext(Quoted(wspecifier), [&] { OpenHtkFolder(std::move(*htk)); });
+  } else if (!specifier_.script) {
     archive_.emplace(name);
   } else if (specifier_.archive) {
     const auto comma = name.find(',');
@@ -34,8 +42,31 @@ TableWriter::TableWriter(std::string_view wspecifier) : specifier_(TableSpecifie
   }
 }
 
+void TableWriter::OpenHtkFolder(HtkOutput htk) {
+  const auto comma = specifier_.script ? specifier_.name.find(',') : std::string::npos;
+  const std::string folder = specifier_.name.substr(0, comma);
+  if (folder.empty() || folder == "-" || Trimmed(folder).starts_with('|') ||
+      specifier_.script == (comma == std::string::npos))
+    Fail("write HTK files as 'htk:FOLDER', or with their list as 'htk,scp:FOLDER,LIST'");
+  if (specifier_.script) {
+    if (std::ranges::any_of(folder, [](char byte) { return IsBlank(byte) || byte == '='; }))
+      Fail("an HTK list cannot name files whose folder has a blank or '='");
+    const std::string list(Trimmed(specifier_.name.substr(comma + 1)));
+    htk.inputs.RefuseAsOutput(list);
+    std::filesystem::create_directories(folder);  // The list may lie in it.
+    index_.emplace(list);
+  }
+  htk_.emplace(Renaming{folder, "htk"}, htk.order, std::move(htk.inputs));
+}
+
 void TableWriter::Write(const std::string& key, MatrixView<const float> matrix) {
-  WriteEntry(key, [&](ValueWriter writer) { writer.Matrix(matrix); });
+  Write(UtteranceId{key}, matrix);
+}
+
+void TableWriter::Write(const UtteranceId& utterance, MatrixView<const float> matrix) {
+  if (!htk_) return WriteEntry(utterance.key, [&](ValueWriter writer) { writer.Matrix(matrix); });
+  const std::string file = htk_->Write(utterance, matrix);
+  if (index_) index_->Write(file + "\n");
 }
 
 void TableWriter::WriteAlignment(const std::string& key, std::span<const int> ids) {

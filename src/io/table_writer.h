@@ -8,28 +8,39 @@
 #include <string_view>
 
 #include "cumatrix/matrix_view.h"
+#include "io/htk/writer.h"
 #include "io/output.h"
 #include "io/table_specifier.h"
 #include "io/value_writer.h"
 
 namespace senone {
 
-// Writes values to `ark:A`, to `ark,scp:A,S`, or to the places that an existing `scp:S` names.
+// Writes values to `ark:A`, to `ark,scp:A,S`, or to the places that an existing `scp:S` names; or as HTK
+// files to `htk:DIR`, or to `htk,scp:DIR,LIST`.
 class TableWriter {
  public:
-  explicit TableWriter(std::string_view wspecifier);
+  // HTK files are named after their utterances, so writing them takes knowing which files to spare.
+  struct HtkOutput {
+    std::endian order;
+    InputFiles inputs;
+  };
+
+  explicit TableWriter(std::string_view wspecifier, std::optional<HtkOutput> htk = {});
 
   void Write(const std::string& key, MatrixView<const float> matrix);
+  void Write(const UtteranceId& utterance, MatrixView<const float> matrix);
   void WriteAlignment(const std::string& key, std::span<const int> ids);
   void Commit();
 
  private:
   using WriteValue = std::function<void(ValueWriter)>;
 
+  void OpenHtkFolder(HtkOutput htk);
   void WriteEntry(const std::string& key, const WriteValue& write);
   void WriteToListedPlace(const std::string& key, const WriteValue& write);
 
   TableSpecifier specifier_;
+  std::optional<HtkWriter> htk_;
   std::optional<Output> archive_;
   std::optional<Output> index_;
   std::map<std::string, std::string> places_;

@@ -9,23 +9,48 @@
 #include "io/input.h"
 
 namespace senone {
+namespace {
+
+template <class Take>
+std::string ForEachPiece(std::string_view name, Take take,
+                         const std::function<void(std::string_view)>& visit) {
+  Input input(name);
+  WithContext(input.Name(), [&] {
+    while (input.SkipBlanks() != Input::kEnd) {
+      input.SkipByteOrderMark();  // Anywhere: files that were joined with cat keep theirs.
+      if (const auto piece = take(input); !piece.empty()) visit(piece);
+    }
+  });
+  return input.Name();
+}
+
+}  // namespace
 
 std::vector<std::string> TextLine::Fields() const {
   std::istringstream words(rest);
   return {std::istream_iterator<std::string>(words), {}};
 }
 
+std::string_view TakeWord(std::string_view& text) {
+  const auto* const first = std::ranges::find_if_not(text, IsBlank);
+  const auto* const end = std::find_if(first, text.end(), IsBlank);
+  text = {end, text.end()};
+  return {first, end};
+}
+
+std::string ForEachLine(std::string_view name, const std::function<void(std::string_view)>& visit) {
+  return ForEachPiece(name, [](Input& input) { return input.Line().value_or(""); }, visit);
+}
+
+std::string ForEachWord(std::string_view name, const std::function<void(std::string_view)>& visit) {
+  return ForEachPiece(name, [](Input& input) { return input.Word(); }, visit);
+}
+
 std::vector<TextLine> ReadTextLines(std::string_view name) {
-  Input input(name);
   std::vector<TextLine> lines;
-  WithContext(input.Name(), [&] {
-    while (input.SkipBlanks() != Input::kEnd) {
-      input.SkipByteOrderMark();  // On any line: files that were joined with cat keep theirs.
-      const std::string line = input.Line().value_or("");
-      if (line.empty()) continue;
-      const auto blank = std::min(line.find_first_of(kBlanks), line.size());
-      lines.push_back({line.substr(0, blank), std::string(Trimmed(std::string_view(line).substr(blank)))});
-    }
+  ForEachLine(name, [&](std::string_view line) {
+    const std::string_view key = TakeWord(line);
+    lines.push_back({std::string(key), std::string(Trimmed(line))});
   });
   return lines;
 }

@@ -2,6 +2,7 @@
 // line.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -16,7 +17,13 @@ struct TextLine {
   std::vector<std::string> Fields() const;  // The words of `rest`.
 };
 
-// Line endings, byte order marks, blank lines and the kind of blanks between fields make no difference.
+// Removes the first word from the text, and returns it. Empty if there is none.
+std::string_view TakeWord(std::string_view& text);
+
+// In these three, line endings, byte order marks, blank lines and the kind of blanks between fields make no
+// difference. The first two name the input in any error, and return that name. Lines come trimmed.
+std::string ForEachLine(std::string_view name, const std::function<void(std::string_view)>& visit);
+std::string ForEachWord(std::string_view name, const std::function<void(std::string_view)>& visit);
 std::vector<TextLine> ReadTextLines(std::string_view name);
 
 // A whole file in which no key occurs twice.

@@ -114,16 +114,17 @@ void ValueReader::TextMatrix(HostMatrix& matrix) {
   matrix.rows = matrix.cols = 0;
   matrix.values.clear();
   ExpectOpeningBracket();
-  while (!SkipClosingBracket()) {
-    int cols = 0;
-    for (; !AtEndOfLine() && input_.PeekByte() != ']'; ++cols) {
-      matrix.values.push_back(Parse<float>(input_.Word(']')));
-    }
-    if (input_.PeekByte() == Input::kEnd) Input::FailTruncated();
-    if (matrix.rows++ == 0) matrix.cols = cols;
-    if (cols != matrix.cols)
-      Fail("row {} has {} values, but the first has {}", matrix.rows, cols, matrix.cols);
+  while (!SkipClosingBracket()) TextRow(matrix, ']');
+}
+
+void ValueReader::TextRow(HostMatrix& matrix, char closing) {
+  int cols = 0;
+  for (; !AtEndOfLine() && input_.PeekByte() != closing; ++cols) {
+    matrix.values.push_back(Parse<float>(input_.Word(closing)));
   }
+  if (closing != '\n' && input_.PeekByte() == Input::kEnd) Input::FailTruncated();
+  if (matrix.rows++ == 0) matrix.cols = cols;
+  if (cols != matrix.cols) Fail("row {} has {} values, but the first has {}", matrix.rows, cols, matrix.cols);
 }
 
 Posterior ValueReader::SparseTargets() {
@@ -159,12 +160,7 @@ Posterior ValueReader::Alignment() {
 Posterior ValueReader::DenseTargets() {
   HostMatrix matrix;
   Matrix(matrix);
-  Posterior posterior;
-  for (int t = 0; t < matrix.rows && matrix.cols > 0; ++t) {
-    for (int id = 0; id < matrix.cols; ++id) posterior.targets.push_back({id, matrix(t, id)});
-    posterior.EndFrame();
-  }
-  return posterior;
+  return Posterior::OfRows(matrix);
 }
 
 void ReadWholeInput(std::string_view name, const std::function<void(ValueReader&)>& read) {

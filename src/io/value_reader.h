@@ -28,6 +28,8 @@ class ValueReader {
   std::vector<int> IntVector();  // As in models: `[ 1 2 ]`.
   std::vector<float> Vector();
   void Matrix(HostMatrix& matrix);  // Float, double or compressed. Reuses the matrix's memory.
+  // Appends the numbers up to the end of the line, or to the character that closes the matrix.
+  void TextRow(HostMatrix& matrix, char closing = '\n');
 
   // Targets in each of the forms that tables hold them in.
   Posterior SparseTargets();

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <bit>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+#include "cumatrix/matrix_view.h"
+#include "io/htk/names.h"
+#include "io/input_files.h"
+
+namespace senone {
+
+// Writes an HTK file for each utterance. It refuses to replace an input or one of its own outputs, and to
+// leave the directory that it was given.
+class HtkWriter {
+ public:
+  HtkWriter(Renaming names, std::endian order, InputFiles inputs)
+      : names_(std::move(names)), order_(order), inputs_(std::move(inputs)) {}
+
+  // Returns the file's name.
+  std::string Write(const UtteranceId& utterance, MatrixView<const float> frames);
+
+ private:
+  Renaming names_;
+  std::endian order_;
+  InputFiles inputs_;
+  std::unordered_map<std::string, std::string> written_;  // The utterance in each file.
+};
+
+}  // namespace senone

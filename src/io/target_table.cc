@@ -1,0 +1,122 @@
+#include "io/target_table.h"
+
+#include <array>
+#include <functional>
+#include <unordered_map>
+#include <utility>
+
+#include "base/log.h"
+#include "io/htk/file.h"
+#include "io/htk/mlf.h"
+#include "io/table_lookup.h"
+
+namespace senone {
+namespace {
+
+TableLookup<Posterior>::ReadValue TargetReader(TargetFormat format) {
+  return [format](ValueReader& reader) {
+    try {
+      if (format == TargetFormat::kAlignment) return reader.Alignment();
+      return format == TargetFormat::kPosterior ? reader.SparseTargets() : reader.DenseTargets();
+    } catch (const Error& error) {
+      constexpr std::array kNames = {"pdf ids (ali)", "posteriors (post)", "a matrix"};
+      Fail("{} (the targets were read as {})", error.what(), kNames.at(static_cast<int>(format)));
+    }
+  };
+}
+
+class KaldiTargets final : public TargetTable {
+ public:
+  KaldiTargets(std::string_view rspecifier, TargetFormat format) : table_(rspecifier, TargetReader(format)) {
+    traits_ = {.name = table_.Name(), .dense = format == TargetFormat::kMatrix};
+  }
+
+  const Posterior* Find(const UtteranceId& utterance, int /*frames*/) override {
+    return table_.Find(utterance.key);
+  }
+  void Forget(const UtteranceId& utterance) override { table_.Forget(utterance.key); }
+  void Finish() override { table_.Finish(); }
+
+ private:
+  TableLookup<Posterior> table_;
+};
+
+class MlfTargets final : public TargetTable {
+ public:
+  MlfTargets(std::string_view name, std::string_view label_map, Renaming label_files)
+      : mlf_(name, label_map), label_files_(std::move(label_files)) {
+    traits_ = {.name = mlf_.Name(), .by_logical_name = true, .num_labels = mlf_.NumLabels()};
+  }
+
+  const Posterior* Find(const UtteranceId& utterance, int frames) override {
+    found_ = WithContext(Where(utterance),
+                         [&] { return mlf_.Find(label_files_.Of(utterance), frames, utterance.period); });
+    return found_ ? &*found_ : nullptr;
+  }
+
+ private:
+  Mlf mlf_;
+  Renaming label_files_;
+  std::optional<Posterior> found_;
+};
+
+class HtkTargets final : public TargetTable {
+ public:
+  using Locate = std::function<std::optional<HtkEntry>(const UtteranceId&)>;
+
+  HtkTargets(std::string name, bool by_logical_name, Locate locate) : locate_(std::move(locate)) {
+    traits_ = {.name = std::move(name), .dense = true, .by_logical_name = by_logical_name};
+  }
+
+  const Posterior* Find(const UtteranceId& utterance, int /*frames*/) override {
+    const std::optional<HtkEntry> entry = locate_(utterance);
+    if (!entry) return nullptr;
+    found_ = WithContext(Where(utterance),
+                         [&] { return Posterior::OfRows(ReadHtkFile(*entry, {}, std::endian::big).frames); });
+    return &found_;
+  }
+
+ private:
+  Locate locate_;
+  Posterior found_;
+};
+
+std::unique_ptr<TargetTable> ListedHtkTargets(const HtkList& list) {
+  std::unordered_map<std::string, HtkEntry> entries;
+  for (const HtkEntry& entry : list.entries) {
+    if (!entries.emplace(entry.Key(), entry).second)
+      Fail("{}, utterance {}: the key occurs twice", list.name, entry.Key());
+  }
+  return std::make_unique<HtkTargets>(
+      list.name, false, [entries = std::move(entries)](const UtteranceId& utterance) {
+        const auto found = entries.find(utterance.key);
+        return found == entries.end() ? std::nullopt : std::optional(found->second);
+      });
+}
+
+}  // namespace
+
+std::unique_ptr<TargetTable> TargetTable::Open(std::string_view rspecifier, TargetFormat format,
+                                               const std::string& label_map, const Renaming& label_files) {
+  const TableSpecifier specifier = TableSpecifier::ForReading(rspecifier);
+  if (specifier.mlf && label_map.empty())
+    Fail("'{}' needs --label-map, a file that names the model's outputs in order", rspecifier);
+  if (!specifier.mlf && !label_map.empty())
+    Fail("--label-map is for targets in an MLF, not for '{}'", rspecifier);
+  if (specifier.mlf) return std::make_unique<MlfTargets>(specifier.name, label_map, label_files);
+  if (specifier.htk) return ListedHtkTargets(HtkList::Read(specifier.name));
+  return std::make_unique<KaldiTargets>(rspecifier, format);
+}
+
+std::unique_ptr<TargetTable> TargetTable::InFiles(const Renaming& names) {
+  return std::make_unique<HtkTargets>("the target files", true, [names](const UtteranceId& utterance) {
+    return HtkEntry{utterance.logical_name, names.Of(utterance)};
+  });
+}
+
+std::string TargetTable::Where(const UtteranceId& utterance) const {
+  return fmt::format("{}, utterance {}", traits_.name,
+                     traits_.by_logical_name ? utterance.Name() : utterance.key);
+}
+
+}  // namespace senone

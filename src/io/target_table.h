@@ -1,0 +1,50 @@
+// Where the targets of utterances are looked up: a table of Kaldi's, an MLF, or HTK files of dense rows.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "io/htk/names.h"
+#include "io/posterior.h"
+#include "io/utterance_id.h"
+
+namespace senone {
+
+enum class TargetFormat : std::uint8_t { kAlignment, kPosterior, kMatrix };
+
+class TargetTable {
+ public:
+  // What is known before any target is read.
+  struct Traits {
+    std::string name;
+    bool dense = false;            // Every frame lists every output.
+    bool by_logical_name = false;  // Else by key.
+    int num_labels = 0;            // In the label map, if there is one.
+  };
+
+  // `format` is that of a table of Kaldi's. An `mlf:` needs a label map, and nothing else takes one.
+  static std::unique_ptr<TargetTable> Open(std::string_view rspecifier, TargetFormat format,
+                                           const std::string& label_map,
+                                           const Renaming& label_files = {{}, "lab"});
+  // An HTK file for each utterance, named after it.
+  static std::unique_ptr<TargetTable> InFiles(const Renaming& names);
+
+  virtual ~TargetTable() = default;
+
+  const Traits& GetTraits() const { return traits_; }
+  std::string Where(const UtteranceId& utterance) const;  // For messages.
+
+  // Null if there are none. Valid until the next call. Labels beyond the utterance's frames may be left out.
+  virtual const Posterior* Find(const UtteranceId& utterance, int frames) = 0;
+
+  // As in TableLookup.
+  virtual void Forget(const UtteranceId& /*utterance*/) {}
+  virtual void Finish() {}
+
+ protected:
+  Traits traits_;
+};
+
+}  // namespace senone
