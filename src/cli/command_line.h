@@ -44,6 +44,14 @@ class CommandLine {
   void Add(const std::string& name, float* value, const std::string& help, Bounds bounds = {});
   void Add(const std::string& name, std::optional<float>* value, const std::string& help, Bounds bounds = {});
 
+  // `read` is called with the file's name, if one is given.
+  void AddFile(const std::string& name, const std::string& help,
+               std::function<void(const std::string&)> read) {
+    Register(name, "FILE", "", help, [read = std::move(read)](const std::string& file) {
+      if (!file.empty()) read(file);
+    });
+  }
+
   // Variable is an Enum or an optional one.
   template <class Enum, class Variable>
   void AddChoice(const std::string& name, Variable* value,

@@ -49,6 +49,7 @@ class TypedForwarder final : public Forwarder {
       : device_(device),
         input_dim_(input_dim),
         recurrent_(ContextOf(middle) != Context::kFrame),
+        stay_on_device_(options.stay_on_device),
         input_(device, input_dim, front),
         network_(device, middle),
         score_{{}, nullptr, softmax, options.apply_log, log_priors_.Upload(options.log_priors), {}} {
@@ -83,7 +84,7 @@ class TypedForwarder final : public Forwarder {
     return std::min(floats / floats_per_frame_, frames);
   }
 
-  // The outputs in host memory, one utterance after another.
+  // The outputs, one utterance after another.
   MatrixView<const float> Score(std::span<const HostMatrix> utterances, int frames) {
     const Packing packing = Pack(utterances, frames, recurrent_ ? kMostStreams : 1);
     std::vector<FrameRef> rows(packing.shape.Rows());
@@ -107,6 +108,7 @@ class TypedForwarder final : public Forwarder {
     const std::size_t size = static_cast<std::size_t>(frames) * cols;
     score_.out = {scores_.Array<float>(size), frames, cols, cols};
     device_.ApplyToRows(frames, cols, score_);
+    if (stay_on_device_) return score_.out;
     return {static_cast<const float*>(device_.Fetch(score_.out.data, size * sizeof(float))), frames, cols,
             cols};
   }
@@ -115,7 +117,7 @@ class TypedForwarder final : public Forwarder {
 
   Device& device_;
   int input_dim_;
-  bool recurrent_;
+  bool recurrent_, stay_on_device_;
   std::int64_t floats_per_frame_;
   DeviceMemory features_{device_}, rows_{device_}, step_{device_}, source_rows_{device_},
       log_priors_{device_}, scores_{device_};

@@ -13,6 +13,7 @@ namespace senone {
 struct ScoreOptions {
   bool apply_log = false;
   std::vector<float> log_priors;  // Subtracted last, if there are any.
+  bool stay_on_device = false;    // Then a receiver gets device memory, and the host does not wait.
 };
 
 // Runs whole utterances through layers, several at a time. Each gives what it would give alone.

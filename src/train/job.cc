@@ -44,7 +44,7 @@ void CheckOnline(std::span<const Layer> layers) {
 
 }  // namespace
 
-Job::Job(Device& device, Model transform, Model model, const TrainerOptions& options)
+Job::Job(Device& device, Model transform, Model model, const TrainerOptions& options, Margins margins)
     : device_(device),
       transform_(std::move(transform)),
       model_(std::move(model)),
@@ -52,7 +52,9 @@ Job::Job(Device& device, Model transform, Model model, const TrainerOptions& opt
       shape_{(transform_.layers.empty() ? model_ : transform_).InputDim(), model_.OutputDim(),
              options.objective} {
   std::span<const Layer> input_stage = transform_.layers;
-  while (!FitsInputStage(input_stage)) input_stage = input_stage.subspan(1);
+  // The corpus keeps no margins, so whatever looks into them is done before.
+  while (!FitsInputStage(input_stage) || (margins.Total() > 0 && ContextOf(input_stage) != Context::kFrame))
+    input_stage = input_stage.subspan(1);
   preprocessing_ = std::span(transform_.layers).first(transform_.layers.size() - input_stage.size());
   trainer_ = Trainer::Create(device, input_stage, model_, options);
 }

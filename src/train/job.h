@@ -14,8 +14,9 @@ namespace senone {
 // A model and its feature transform on a device.
 class Job {
  public:
-  // The model has components. The transform is empty, or gives what the model takes.
-  Job(Device& device, Model transform, Model model, const TrainerOptions& options);
+  // The model has components. The transform is empty, or gives what the model takes. The corpus will have
+  // those margins.
+  Job(Device& device, Model transform, Model model, const TrainerOptions& options, Margins margins = {});
 
   Device& GetDevice() const { return device_; }
   const Model& Transform() const { return transform_; }
