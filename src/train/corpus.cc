@@ -4,26 +4,28 @@
 #include <future>
 #include <utility>
 
-#include "nnet/forwarder.h"
+#include "cumatrix/cu_math.h"
+#include "nnet/trimming_forwarder.h"
 
 namespace senone {
 namespace {
 
 // With room to spare, so that the memory fits the next window too.
 template <class T>
+T* ArrayWithSlack(DeviceMemory& memory, std::size_t size) {
+  return memory.Array<T>(RoundUp(size, std::max<std::size_t>(std::bit_floor(size) / 4, 1)));
+}
+
+template <class T>
 const T* UploadWithSlack(DeviceMemory& memory, const std::vector<T>& values) {
-  const std::size_t step = std::max<std::size_t>(std::bit_floor(values.size()) / 4, 1);
-  memory.Array<T>(RoundUp(values.size(), step));
+  ArrayWithSlack<T>(memory, values.size());
   return memory.Upload(values);
 }
 
 class CorpusStream {
  public:
   CorpusStream(Device& device, ExampleSource read, std::span<const Layer> preprocessing)
-      : device_(device), read_(std::move(read)) {
-    if (!preprocessing.empty())
-      preprocessor_ =
-          Forwarder::Create(device, Precision::kFp32, preprocessing.front().input_dim, preprocessing);
+      : device_(device), read_(std::move(read)), preprocessing_(preprocessing) {
     ReadAhead();
   }
 
@@ -31,9 +33,13 @@ class CorpusStream {
     Examples examples = next_.valid() ? next_.get() : Examples{};
     if (examples.lengths.empty()) return {};
     ReadAhead();
-    if (preprocessor_) examples.features = Preprocessed(examples);
     const std::shared_ptr<Window> window = UnusedWindow();
-    window->Assign(std::move(examples));
+    if (preprocessing_.empty()) {
+      window->Assign(std::move(examples));
+    } else {
+      Forwarder& preprocessor = PreprocessorFor(examples);
+      window->Assign(std::move(examples), preprocessor, preprocessing_.back().output_dim);
+    }
     std::vector<Utterance> utterances;
     int first = 0;
     for (const int frames : window->OnHost().lengths) {
@@ -46,15 +52,13 @@ class CorpusStream {
  private:
   void ReadAhead() { next_ = std::async(std::launch::async, std::ref(read_)); }
 
-  HostMatrix Preprocessed(const Examples& examples) {
-    HostMatrix processed;
-    preprocessor_->RunJoined(examples.features, examples.lengths, [&](MatrixView<const float> outputs) {
-      processed.values.insert(processed.values.end(), outputs.data,
-                              outputs.data + std::ptrdiff_t{outputs.rows} * outputs.cols);
-      processed.rows += outputs.rows;
-      processed.cols = outputs.cols;
-    });
-    return processed;
+  Forwarder& PreprocessorFor(const Examples& examples) {
+    if (!preprocessor_) {
+      preprocessor_ =
+          CreateTrimmingForwarder(device_, Precision::kFp32, examples.margins, examples.features.cols,
+                                  preprocessing_, {.stay_on_device = true});
+    }
+    return *preprocessor_;
   }
 
   // Work that reads a window is queued before its last utterance is let go, so an upload cannot overtake it.
@@ -66,6 +70,7 @@ class CorpusStream {
 
   Device& device_;
   ExampleSource read_;
+  std::span<const Layer> preprocessing_;
   std::unique_ptr<Forwarder> preprocessor_;
   std::vector<std::shared_ptr<Window>> windows_;
   std::future<Examples> next_;
@@ -75,7 +80,24 @@ class CorpusStream {
 
 void Window::Assign(Examples examples) {
   host_ = std::move(examples);
+  host_.RemoveMargins();
   features_ = UploadWithSlack(feature_memory_, std::exchange(host_.features.values, {}));
+  targets_ = UploadWithSlack(target_memory_, host_.targets.targets);
+}
+
+void Window::Assign(Examples examples, Forwarder& preprocessor, int dim) {
+  host_ = std::move(examples);
+  const int frames = host_.targets.NumFrames();
+  const MatrixView<float> processed{
+      ArrayWithSlack<float>(feature_memory_, static_cast<std::size_t>(frames) * dim), frames, dim, dim};
+  int first = 0;
+  preprocessor.RunJoined(host_.features, host_.LengthsWithMargins(), [&](MatrixView<const float> outputs) {
+    Copy(feature_memory_.GetDevice(), outputs, processed.Rows(first, outputs.rows));
+    first += outputs.rows;
+  });
+  host_.features = {frames, dim, {}};
+  host_.margins = {};
+  features_ = processed.data;
   targets_ = UploadWithSlack(target_memory_, host_.targets.targets);
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cumatrix/cu_matrix.h"
+#include "nnet/forwarder.h"
 #include "train/example_reader.h"
 
 namespace senone {
@@ -17,7 +18,10 @@ class Window {
  public:
   explicit Window(Device& device) : feature_memory_(device), target_memory_(device) {}
 
+  // Either way, the margins are left behind.
   void Assign(Examples examples);
+  // The features pass through a forwarder that trims them, and leaves `dim` values a frame on the device.
+  void Assign(Examples examples, Forwarder& preprocessor, int dim);
 
   const Examples& OnHost() const { return host_; }  // Without the features.
 
@@ -54,7 +58,7 @@ inline ExampleSource WindowsOf(ExampleReader& reader) {
 }
 
 // Brings examples to the device, reading the next window on another thread while this one is used.
-// `preprocessing`, which may be empty, is applied to each utterance on the way.
+// `preprocessing`, which may be empty, is applied to each utterance on the way, and must outlast the result.
 UtteranceSource StreamToDevice(Device& device, ExampleSource read, std::span<const Layer> preprocessing);
 
 std::vector<Utterance> AllOf(const UtteranceSource& source);

@@ -1,25 +1,14 @@
 #include "train/example_reader.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <cstring>
+#include <utility>
 
 #include "io/features.h"
 
 namespace senone {
 namespace {
-
-TableLookup<Posterior>::ReadValue TargetReader(TargetFormat format) {
-  return [format](ValueReader& reader) {
-    try {
-      if (format == TargetFormat::kAlignment) return reader.Alignment();
-      return format == TargetFormat::kPosterior ? reader.SparseTargets() : reader.DenseTargets();
-    } catch (const Error& error) {
-      constexpr std::array kNames = {"pdf ids (ali)", "posteriors (post)", "a matrix"};
-      Fail("{} (the targets were read as {})", error.what(), kNames.at(static_cast<int>(format)));
-    }
-  };
-}
 
 void CheckWeights(std::span<const float> weights) {
   if (!AllFinite(weights) || std::ranges::min(weights) < 0) Fail("a weight is negative, NaN or infinite");
@@ -48,24 +37,54 @@ void AppendWeights(const std::vector<float>* weights, const float* scale, int fr
 
 }  // namespace
 
+std::vector<int> Examples::LengthsWithMargins() const {
+  std::vector<int> extended = lengths;
+  for (int& length : extended) length += margins.Total();
+  return extended;
+}
+
+void Examples::RemoveMargins() {
+  if (margins.Total() == 0) return;
+  int kept = 0, source = margins.before;
+  for (const int length : lengths) {
+    std::memmove(&features(kept, 0), &features(source, 0), sizeof(float) * length * features.cols);
+    kept += length;
+    source += length + margins.Total();
+  }
+  features.rows = kept;
+  features.values.resize(static_cast<std::size_t>(kept) * features.cols);
+  margins = {};
+}
+
 ExampleReader::ExampleReader(const DataOptions& options, DataShape shape)
-    : options_(options),
-      shape_(shape),
-      features_(options.features),
-      targets_(options.targets, TargetReader(options.target_format)) {
+    : ExampleReader{std::make_unique<TableReader>(options.features, options.htk),
+                    TargetTable::Open(options.targets, options.target_format, options.label_map), options,
+                    shape} {}
+
+ExampleReader::ExampleReader(std::unique_ptr<TableReader> features, std::unique_ptr<TargetTable> targets,
+                             const DataOptions& options, DataShape shape)
+    : options_(options), shape_(shape), features_(std::move(features)), targets_(std::move(targets)) {
+  if (const int labels = Targets().num_labels; labels > 0) {
+    if (shape.num_outputs != 0 && shape.num_outputs != labels)
+      Fail("the label map has {} names, but the model has {} outputs", labels, shape.num_outputs);
+    shape_.num_outputs = labels;
+  }
+  if (Targets().by_logical_name && options.frame_weights.empty() && options.utterance_weights.empty())
+    features_->LetKeysClash();
   if (!options.frame_weights.empty()) frame_weights_.emplace(options.frame_weights, &ValueReader::Vector);
   if (!options.utterance_weights.empty())
     utterance_weights_.emplace(options.utterance_weights, &ValueReader::Float);
 }
 
 Examples ExampleReader::Read(int frames) {
-  Examples examples{{0, shape_.feature_dim, {}}, {}, {}, {}};
+  Examples examples{{0, shape_.feature_dim, {}}, {}, {}, {}, options_.htk.margins};
   examples.features.values.reserve(static_cast<std::size_t>(frames + frames / 8) * shape_.feature_dim);
   while (!finished_ && examples.features.rows < frames) {
-    if (features_.NextMatrix(utterance_)) {
-      if (first_key_.empty()) first_key_ = features_.Key();
-      Append(features_.Key(), examples);
-      if (options_.each_key_once) Forget(features_.Key());
+    if (features_->NextMatrix(utterance_)) {
+      const UtteranceId utterance = features_->Utterance();
+      if (first_key_.empty()) first_key_ = utterance.key;
+      Append(utterance, examples);
+      if (options_.each_key_once) Forget(utterance);
     } else {
       Finish();
     }
@@ -73,65 +92,78 @@ Examples ExampleReader::Read(int frames) {
   return examples;
 }
 
-void ExampleReader::Forget(const std::string& key) {
-  targets_.Forget(key);
-  if (frame_weights_) frame_weights_->Forget(key);
+void ExampleReader::Forget(const UtteranceId& utterance) {
+  targets_->Forget(utterance);
+  if (frame_weights_) frame_weights_->Forget(utterance.key);
 }
 
-void ExampleReader::Append(const std::string& key, Examples& examples) {
-  const auto skip = [&](int& count, const std::string& reason) {
-    Warn("{}: skipped, {}", features_.Where(key), reason);
-    ++count;
-    counts_.skipped.push_back({key, reason});
-  };
-  if (options_.each_key_once && !keys_.insert(key).second)
-    Fail("{}: the key occurs twice", features_.Where(key));
-  const Posterior* targets = targets_.Find(key);
-  if (targets == nullptr) return skip(counts_.without_targets, "missing targets");
+void ExampleReader::Skip(const std::string& name, int& count, const std::string& reason) {
+  if (!options_.may_skip) Fail("{}: {}", features_->Where(name), reason);
+  Warn("{}: skipped, {}", features_->Where(name), reason);
+  ++count;
+  counts_.skipped.push_back({name, reason});
+}
+
+void ExampleReader::Append(const UtteranceId& utterance, Examples& examples) {
+  const std::string &key = utterance.key, &name = utterance.Name();
+  if (options_.each_key_once && !keys_.insert(name).second)
+    Fail("{}: the key occurs twice", features_->Where(name));
+  const int rows = std::max(utterance_.rows - options_.htk.margins.Total(), 0);
+  const Posterior* targets = targets_->Find(utterance, rows);
+  if (targets == nullptr)
+    return Skip(name, counts_.without_targets,
+                options_.may_skip ? "missing targets" : Targets().name + " has no entry for it");
   const std::vector<float>* weights = frame_weights_ ? frame_weights_->Find(key) : nullptr;
-  if (frame_weights_ && weights == nullptr) return skip(counts_.with_other_errors, "missing frame weights");
+  if (frame_weights_ && weights == nullptr)
+    return Skip(name, counts_.with_other_errors, "missing frame weights");
   const float* scale = utterance_weights_ ? utterance_weights_->Find(key) : nullptr;
   if (utterance_weights_ && scale == nullptr)
-    return skip(counts_.with_other_errors, "missing utterance weight");
+    return Skip(name, counts_.with_other_errors, "missing utterance weight");
   if (shape_.feature_dim == 0 && utterance_.rows > 0) shape_.feature_dim = std::max(utterance_.cols, 1);
-  WithContext(features_.Where(key), [&] { CheckFeatures(utterance_, shape_.feature_dim); });
+  WithContext(features_->Where(name), [&] { CheckFeatures(utterance_, shape_.feature_dim); });
 
-  const int num_weights = weights != nullptr ? static_cast<int>(weights->size()) : utterance_.rows;
-  const auto [frames, longest] = std::minmax({utterance_.rows, targets->NumFrames(), num_weights});
+  const int num_weights = weights != nullptr ? static_cast<int>(weights->size()) : rows;
+  const auto [frames, longest] = std::minmax({rows, targets->NumFrames(), num_weights});
   if (longest - frames >= std::max(options_.length_tolerance, 1)) {
-    return skip(counts_.with_other_errors,
-                fmt::format("length mismatch: {} frames, {} targets{}", utterance_.rows, targets->NumFrames(),
+    return Skip(name, counts_.with_other_errors,
+                fmt::format("length mismatch: {} frames, {} targets{}", rows, targets->NumFrames(),
                             weights != nullptr ? fmt::format(", {} weights", num_weights) : ""));
   }
-  if (frames == 0) return skip(counts_.with_other_errors, "it has no frames");
+  if (frames == 0) return Skip(name, counts_.with_other_errors, "it has no frames");
   if (options_.longest_utterance > 0 && frames > options_.longest_utterance) {
-    return skip(counts_.with_other_errors, fmt::format("its {} frames are more than --max-frames", frames));
+    return Skip(name, counts_.with_other_errors,
+                fmt::format("its {} frames are more than --max-frames", frames));
   }
 
   if (frame_weights_) WithContext(frame_weights_->Where(key), [&] { CheckWeights(*weights); });
   if (utterance_weights_) WithContext(utterance_weights_->Where(key), [&] { CheckWeights({scale, 1}); });
-  WithContext(targets_.Where(key), [&] {
+  WithContext(targets_->Where(utterance), [&] {
     for (int t = 0; t < frames; ++t) AppendTargets(targets->Frame(t), examples.targets);
   });
   AppendWeights(weights, scale, frames, examples.weights);
+  AppendFeatures(frames, examples);
+  ++counts_.used;
+  LogDetail("{}: {} frames{}", features_->Where(name), frames,
+            frames < longest ? fmt::format(", cut from {} within --length-tolerance", longest) : "");
+}
+
+// If the utterance is cut short, the frames that follow make its second margin.
+void ExampleReader::AppendFeatures(int frames, Examples& examples) const {
+  const int rows = frames + examples.margins.Total();
   std::vector<float>& values = examples.features.values;
   values.insert(values.end(), utterance_.values.begin(),
-                utterance_.values.begin() + std::ptrdiff_t{frames} * utterance_.cols);
-  examples.features.rows += frames;
+                utterance_.values.begin() + std::ptrdiff_t{rows} * utterance_.cols);
+  examples.features.rows += rows;
   examples.features.cols = utterance_.cols;
   examples.lengths.push_back(frames);
-  ++counts_.used;
-  LogDetail("{}: {} frames{}", features_.Where(key), frames,
-            frames < longest ? fmt::format(", cut from {} within --length-tolerance", longest) : "");
 }
 
 // Leaves the frame's targets as the losses want them: sorted, each id once, and for xent without zeros.
 void ExampleReader::AppendTargets(std::span<const Target> frame, Posterior& to) {
   const bool xent = shape_.objective == Objective::kXent;
   if (shape_.num_outputs == 0)
-    shape_.num_outputs =
-        options_.target_format == TargetFormat::kMatrix ? static_cast<int>(frame.size()) : kLargestDim;
-  if (options_.target_format == TargetFormat::kMatrix && std::ssize(frame) != shape_.num_outputs) {
+    shape_.num_outputs = Targets().dense ? static_cast<int>(frame.size()) : kLargestDim;
+  if (Targets().dense && std::ssize(frame) != shape_.num_outputs) {
     Fail("the targets have dimension {}, but the model gives {}", frame.size(), shape_.num_outputs);
   }
   std::vector<Target>& all = to.targets;
@@ -151,16 +183,16 @@ void ExampleReader::AppendTargets(std::span<const Target> frame, Posterior& to) 
 
 void ExampleReader::Finish() {
   finished_ = true;
-  features_.Finish();
-  targets_.Finish();
+  features_->Finish();
+  targets_->Finish();
   if (frame_weights_) frame_weights_->Finish();
   if (utterance_weights_) utterance_weights_->Finish();
-  if (first_key_.empty()) Fail("{} holds no utterances", features_.Name());
+  if (first_key_.empty()) Fail("{} holds no utterances", features_->Name());
   if (counts_.used == 0) {
     Fail(
         "none of the utterances in {} (the first is {}) can be used: {} have no targets in {}, {} have other "
         "faults",
-        features_.Name(), first_key_, counts_.without_targets, targets_.Name(), counts_.with_other_errors);
+        features_->Name(), first_key_, counts_.without_targets, Targets().name, counts_.with_other_errors);
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,21 +11,23 @@
 #include "io/posterior.h"
 #include "io/table_lookup.h"
 #include "io/table_reader.h"
+#include "io/target_table.h"
 #include "nnet/loss.h"
 
 namespace senone {
-
-enum class TargetFormat : std::uint8_t { kAlignment, kPosterior, kMatrix };
 
 struct DataOptions {
   std::string features;
   std::string targets;
   TargetFormat target_format = TargetFormat::kPosterior;
+  std::string label_map;
+  HtkOptions htk;
   std::string frame_weights;
   std::string utterance_weights;
   int length_tolerance = 5;    // Lengths that differ by less are cut to the shortest.
   int longest_utterance = 0;   // Longer ones are skipped; 0 for no limit.
   bool each_key_once = false;  // Then targets and weights are forgotten once they are used.
+  bool may_skip = true;        // Else an utterance that cannot be used is an Error.
 };
 
 // What the model expects of the data. With no model yet, a dimension is 0.
@@ -52,6 +54,10 @@ struct Examples {
   Posterior targets;
   std::vector<float> weights;
   std::vector<int> lengths;
+  Margins margins = {};  // Around each utterance in `features`, and nowhere else.
+
+  std::vector<int> LengthsWithMargins() const;
+  void RemoveMargins();
 };
 
 // Joins features with their targets and weights, and checks them. What is missing or of another length is
@@ -59,24 +65,30 @@ struct Examples {
 class ExampleReader {
  public:
   ExampleReader(const DataOptions& options, DataShape shape);
+  // With tables that are open already, in place of those that the options name.
+  ExampleReader(std::unique_ptr<TableReader> features, std::unique_ptr<TargetTable> targets,
+                const DataOptions& options, DataShape shape);
 
   // Whole utterances, until there are at least that many frames. None at the end, by which time every table
   // has been checked to its end.
   Examples Read(int frames);
 
   const DataShape& Shape() const { return shape_; }  // With what it has learned from the data.
+  const TargetTable::Traits& Targets() const { return targets_->GetTraits(); }
   const UtteranceCounts& Counts() const { return counts_; }
 
  private:
-  void Append(const std::string& key, Examples& examples);
+  void Append(const UtteranceId& utterance, Examples& examples);
+  void Skip(const std::string& name, int& count, const std::string& reason);
+  void AppendFeatures(int frames, Examples& examples) const;
   void AppendTargets(std::span<const Target> frame, Posterior& to);
-  void Forget(const std::string& key);
+  void Forget(const UtteranceId& utterance);
   void Finish();
 
   DataOptions options_;
   DataShape shape_;
-  TableReader features_;
-  TableLookup<Posterior> targets_;
+  std::unique_ptr<TableReader> features_;
+  std::unique_ptr<TargetTable> targets_;
   std::optional<TableLookup<std::vector<float>>> frame_weights_;
   std::optional<TableLookup<float>> utterance_weights_;
   HostMatrix utterance_;

@@ -25,17 +25,20 @@ void ExampleStore::Write(std::span<const T> values) {
   bytes_ += values.size_bytes();
 }
 
-// An utterance is its features, its weights, the ends of its frames' targets, and those targets.
+// An utterance is its features with their margins, its weights, the ends of its frames' targets, and those
+// targets.
 void ExampleStore::Add(const Examples& examples) {
   feature_dim_ = examples.features.cols;
+  margins_ = examples.margins;
+  std::span<const float> features = examples.features.values;
   std::size_t first = 0;
   for (const int frames : examples.lengths) {
     const int first_target = first == 0 ? 0 : examples.targets.ends[first - 1];
     std::vector<int> ends(&examples.targets.ends[first], &examples.targets.ends[first] + frames);
     for (int& end : ends) end -= first_target;
     entries_.push_back({bytes_, frames, ends.back()});
-    Write(std::span(examples.features.values)
-              .subspan(first * feature_dim_, std::size_t{1} * frames * feature_dim_));
+    Write(features.first(NumValues(frames)));
+    features = features.subspan(NumValues(frames));
     Write(std::span(examples.weights).subspan(first, frames));
     Write<int>(ends);
     Write(std::span(examples.targets.targets).subspan(first_target, ends.back()));
@@ -58,8 +61,8 @@ void ExampleStore::MoveToDisk() {
 }
 
 Examples ExampleStore::Read(std::span<const int> numbers) const {
-  Examples examples{{0, feature_dim_, {}}, {}, {}, {}};
-  for (const int number : numbers) examples.features.rows += Frames(number);
+  Examples examples{{0, feature_dim_, {}}, {}, {}, {}, margins_};
+  for (const int number : numbers) examples.features.rows += Frames(number) + margins_.Total();
   examples.features.values.reserve(std::size_t{1} * examples.features.rows * feature_dim_);
   for (const int number : numbers) {
     const Entry& entry = entries_[number];
@@ -73,7 +76,7 @@ Examples ExampleStore::Read(std::span<const int> numbers) const {
         offset += done;
       }
     };
-    append(examples.features.values, std::size_t{1} * entry.frames * feature_dim_);
+    append(examples.features.values, NumValues(entry.frames));
     append(examples.weights, entry.frames);
     append(examples.targets.ends, entry.frames);
     for (int& end : std::span(examples.targets.ends).last(entry.frames))

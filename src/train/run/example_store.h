@@ -39,6 +39,9 @@ class ExampleStore {
   template <class T>
   void Write(std::span<const T> values);
   void MoveToDisk();
+  std::size_t NumValues(int frames) const {
+    return static_cast<std::size_t>(frames + margins_.Total()) * feature_dim_;
+  }
 
   std::int64_t most_bytes_in_memory_;
   std::filesystem::path directory_;
@@ -46,6 +49,7 @@ class ExampleStore {
   bool in_memory_ = true;
   std::int64_t bytes_ = 0;
   int feature_dim_ = 0;
+  Margins margins_;
   std::vector<Entry> entries_;
 };
 

@@ -45,7 +45,7 @@ std::vector<int> TrainingData::ReadTables(DataOptions tables, const DataShape& e
   // One at a time, so that the fingerprint does not depend on any window's size.
   for (Examples one = reader.Read(1); !one.lengths.empty(); one = reader.Read(1)) {
     numbers.push_back(store_->Size());
-    lengths_.push_back(one.features.rows);
+    lengths_.push_back(one.lengths[0]);
     store_->Add(one);
     digest_.Add(one.features.values);
     digest_.Add(one.weights);
@@ -55,7 +55,8 @@ std::vector<int> TrainingData::ReadTables(DataOptions tables, const DataShape& e
     for (const Target& target : one.targets.targets)
       shape_.num_outputs = std::max(shape_.num_outputs, target.id + 1);
   }
-  if (tables.target_format == TargetFormat::kMatrix) shape_.num_outputs = reader.Shape().num_outputs;
+  if (reader.Targets().dense || reader.Targets().num_labels > 0)
+    shape_.num_outputs = reader.Shape().num_outputs;
   const UtteranceCounts& counts = reader.Counts();
   if (std::ssize(counts.skipped) > counts.used) {
     Fail(
@@ -75,7 +76,8 @@ void TrainingData::Summarize() {
   FeatureMoments moments;
   std::vector<double> counts(shape_.num_outputs, 0.5);  // As Kaldi's analyze-counts starts them.
   for (const int number : train_) {
-    const Examples one = store_->Read({&number, 1});
+    Examples one = store_->Read({&number, 1});
+    one.RemoveMargins();
     moments.Add(one.features);
     for (int t = 0; t < one.features.rows; ++t) {
       for (const Target& target : one.targets.Frame(t)) counts[target.id] += one.weights[t] * target.mass;
@@ -84,6 +86,7 @@ void TrainingData::Summarize() {
   moments_ = moments.Summary();
   class_counts_.assign(counts.begin(), counts.end());
   cv_sample_ = InWindows(cv_)();
+  cv_sample_.RemoveMargins();
 }
 
 std::int64_t TrainingData::FramesIn(const std::vector<int>& utterances) const {

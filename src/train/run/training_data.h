@@ -38,7 +38,7 @@ class TrainingData {
   const HostMatrix& Moments() const { return moments_; }
   const std::vector<float>& ClassCounts() const { return class_counts_; }
 
-  // Some of the cross-validation set, as it was read.
+  // Some of the cross-validation set, as it was read, but without margins.
   const Examples& CvSample() const { return cv_sample_; }
 
   // The most frames that a batcher may hold on to.

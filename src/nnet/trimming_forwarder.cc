@@ -1,0 +1,65 @@
+#include "nnet/trimming_forwarder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "nnet/component.h"
+
+namespace senone {
+namespace {
+
+class TrimmingForwarder final : public Forwarder {
+ public:
+  // The margins are cut off between the two. `upper` may be null.
+  TrimmingForwarder(Margins margins, std::unique_ptr<Forwarder> lower, std::unique_ptr<Forwarder> upper)
+      : margins_(margins), lower_(std::move(lower)), upper_(std::move(upper)) {}
+
+  void Add(HostMatrix utterance, const Receiver& receive) override {
+    lower_->Add(std::move(utterance), TrimmingFor(receive));
+  }
+
+  void Flush(const Receiver& receive) override {
+    lower_->Flush(TrimmingFor(receive));
+    if (upper_) upper_->Flush(receive);
+  }
+
+ private:
+  Receiver TrimmingFor(const Receiver& receive) {
+    return [this, &receive](MatrixView<const float> outputs) {
+      if (outputs.rows > 0) outputs = outputs.Rows(margins_.before, outputs.rows - margins_.Total());
+      if (!upper_) return receive(outputs);
+      upper_->Add(CopyOfOutputs(outputs), receive);
+    };
+  }
+
+  Margins margins_;
+  std::unique_ptr<Forwarder> lower_, upper_;
+};
+
+bool CarriesState(const Layer& layer) {
+  return TypeOf(layer).context == Context::kPast || TypeOf(layer).context == Context::kFuture;
+}
+
+}  // namespace
+
+HostMatrix CopyOfOutputs(MatrixView<const float> outputs) {
+  return {
+      outputs.rows, outputs.cols, {outputs.data, outputs.data + std::ptrdiff_t{outputs.rows} * outputs.cols}};
+}
+
+std::unique_ptr<Forwarder> CreateTrimmingForwarder(Device& device, Precision precision, Margins margins,
+                                                   int input_dim, std::span<const Layer> layers,
+                                                   const ScoreOptions& options) {
+  const auto create = [&](int dim, std::span<const Layer> some, const ScoreOptions& score) {
+    return Forwarder::Create(device, precision, dim, some, score);
+  };
+  if (margins.Total() == 0) return create(input_dim, layers, options);
+  const auto recurrent = std::ranges::find_if(layers, CarriesState);
+  if (recurrent == layers.end())
+    return std::make_unique<TrimmingForwarder>(margins, create(input_dim, layers, options), nullptr);
+  return std::make_unique<TrimmingForwarder>(
+      margins, create(input_dim, {layers.begin(), recurrent}, {}),
+      create(recurrent->input_dim, {recurrent, layers.end()}, options));
+}
+
+}  // namespace senone
