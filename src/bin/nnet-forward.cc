@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "cli/forward_tables.h"
+#include "cli/htk_option.h"
 #include "cli/model_arguments.h"
 #include "io/value_reader.h"
 #include "model/model_file.h"
@@ -42,6 +43,7 @@ int main(int argc, char** argv) {
     bool log_likelihoods = false;
     command_line.Add("log-likelihoods", &log_likelihoods,
                      "Write log-posteriors less log-priors, as a decoder wants them");
+    RegisterHtkConfig(command_line, options.htk);
     device.Register(command_line);
     const auto arguments = command_line.Parse(3, 3);
 
@@ -56,6 +58,8 @@ int main(int argc, char** argv) {
       Fail("--log-likelihoods needs a run's directory, or --class-frame-counts");
     options.apply_log = options.apply_log || (log_likelihoods && !options.no_softmax);
 
+    for (const std::string& name : {model_name, transform_name, options.class_frame_counts})
+      options.inputs.Add(name);
     options.training_moments = MomentsBeside(transform_name);
     Model network = ReadModel(model_name, Components());
     Model model = ReadFeatureTransform(transform_name, network, model_name);

@@ -54,7 +54,8 @@ void Train(CommandLine& command_line) {
   TrainingData data(options.data, shape, directory.Path());
   if (options.architecture) model = FittedModel(options, data, transform);
   options.FitTo(model);
-  Job job(*compute.device, std::move(transform), std::move(model), options.trainer);
+  Job job(*compute.device, std::move(transform), std::move(model), options.trainer,
+          options.data.tables.htk.margins);
   RunTraining(job, data, directory, options.run);
 }
 

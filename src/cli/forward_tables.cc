@@ -1,17 +1,16 @@
 #include "cli/forward_tables.h"
 
 #include <chrono>
-#include <deque>
 #include <utility>
 
 #include "base/log.h"
+#include "cli/forward_utterances.h"
 #include "io/feature_moments.h"
-#include "io/features.h"
 #include "io/table_reader.h"
 #include "io/table_writer.h"
-#include "nnet/forwarder.h"
 #include "nnet/loss.h"
 #include "nnet/priors.h"
+#include "nnet/trimming_forwarder.h"
 
 namespace senone {
 namespace {
@@ -74,38 +73,28 @@ void ForwardTables(Model model, const ForwardOptions& options, const DeviceOptio
   } else if (options.no_softmax) {
     Warn("--no-softmax has nothing to remove: the last component is <{}>", model.layers.back().type->name);
   }
-  TableReader reader(features);
-  TableWriter writer(scores);
+  TableReader reader(features, options.htk);
+  TableWriter::HtkOutput htk_output{options.htk.ByteOrder(), options.inputs};
+  if (TableSpecifier::Of(scores).htk) {
+    reader.LetKeysClash();
+    reader.ListFiles(htk_output.inputs);
+  }
+  TableWriter writer(scores, std::move(htk_output));
   const Compute compute = device.Open();
-  const auto forwarder =
-      Forwarder::Create(*compute.device, compute.precision, input_dim, model.layers, score);
+  const auto forwarder = CreateTrimmingForwarder(*compute.device, compute.precision, options.htk.margins,
+                                                 input_dim, model.layers, score);
   model = {};
 
   const auto start = std::chrono::steady_clock::now();
-  std::deque<std::string> waiting;
-  std::int64_t utterances = 0, frames = 0;
-  const Forwarder::Receiver write = [&](MatrixView<const float> outputs) {
-    if (!AllFinite({outputs.data, static_cast<std::size_t>(outputs.rows) * outputs.cols})) {
-      Fail("{}: the {} NaN or infinity", reader.Where(waiting.front()),
-           options.apply_log ? "logarithms of the model's outputs hold" : "model's outputs hold");
-    }
-    writer.Write(waiting.front(), outputs);
-    LogDetail("{}: {} frames", reader.Where(waiting.front()), outputs.rows);
-    waiting.pop_front();
-    ++utterances;
-    frames += outputs.rows;
-  };
   FeatureWatch watch(options.training_moments);
-  for (HostMatrix utterance; reader.NextMatrix(utterance); utterance = {}) {
-    WithContext(reader.Where(reader.Key()), [&] { CheckFeatures(utterance, input_dim); });
-    watch.Add(utterance, reader.Name());
-    waiting.push_back(reader.Key());
-    forwarder->Add(std::move(utterance), write);
-  }
+  const auto [utterances, frames] =
+      ForwardUtterances(reader, *forwarder, input_dim,
+                        {[&](const UtteranceId& utterance, MatrixView<const float> outputs) {
+                           writer.Write(utterance, outputs);
+                         },
+                         [&](const HostMatrix& utterance) { watch.Add(utterance, reader.Name()); }},
+                        options.apply_log ? "logarithms of the model's outputs" : "model's outputs");
   watch.Finish(reader.Name());
-  forwarder->Flush(write);
-  reader.Finish();
-  if (utterances == 0) Fail("{} holds no utterances", reader.Name());
   writer.Commit();
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   Log("Done {} files in {:.3g}min, (fps {:.0f})", utterances, seconds / 60,

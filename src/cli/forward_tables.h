@@ -4,6 +4,8 @@
 #include <string>
 
 #include "cli/device_options.h"
+#include "io/htk/options.h"
+#include "io/input_files.h"
 #include "model/model.h"
 
 namespace senone {
@@ -14,6 +16,8 @@ struct ForwardOptions {
   std::string class_frame_counts;
   float prior_scale = 1;
   float prior_floor = 1e-10F;
+  HtkOptions htk;
+  InputFiles inputs;            // Besides the features. No HTK file is written over them.
   HostMatrix training_moments;  // Of the features that the model was trained on, if they are known.
 };
 

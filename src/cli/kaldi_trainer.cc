@@ -46,7 +46,7 @@ int RunKaldiTrainer(const std::string& program, const std::string& description, 
     Model transform = ReadFeatureTransform(transform_name, model, arguments[2]);
     const Compute compute = device.Open();
     trainer.precision = compute.precision;
-    Job job(*compute.device, std::move(transform), std::move(model), trainer);
+    Job job(*compute.device, std::move(transform), std::move(model), trainer, epoch.data.htk.margins);
     RunSingleEpoch(job, epoch);
   });
 }

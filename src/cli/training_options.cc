@@ -1,5 +1,7 @@
 #include "cli/training_options.h"
 
+#include "cli/htk_option.h"
+
 namespace senone {
 
 void RegisterTrainingOptions(CommandLine& command_line, std::string& feature_transform, DataOptions& data,
@@ -12,6 +14,8 @@ void RegisterTrainingOptions(CommandLine& command_line, std::string& feature_tra
                    kNotNegative);
   command_line.Add("l2-penalty", &trainer.optimizer.l2_penalty, "L2 penalty on weights, per frame",
                    kNotNegative);
+  command_line.Add("label-map", &data.label_map, "For targets in an mlf: table, the outputs' names in order");
+  RegisterHtkConfig(command_line, data.htk);
   command_line.Add("frame-weights", &data.frame_weights, "A table of vectors, with a weight for each frame");
   command_line.Add("utt-weights", &data.utterance_weights,
                    "A table of numbers, with a weight for each utterance");
