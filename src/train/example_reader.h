@@ -20,14 +20,14 @@ struct DataOptions {
   std::string features;
   std::string targets;
   TargetFormat target_format = TargetFormat::kPosterior;
-  std::string label_map;
-  HtkOptions htk;
   std::string frame_weights;
   std::string utterance_weights;
   int length_tolerance = 5;    // Lengths that differ by less are cut to the shortest.
   int longest_utterance = 0;   // Longer ones are skipped; 0 for no limit.
   bool each_key_once = false;  // Then targets and weights are forgotten once they are used.
   bool may_skip = true;        // Else an utterance that cannot be used is an Error.
+  std::string label_map = {};
+  HtkOptions htk = {};
 };
 
 // What the model expects of the data. With no model yet, a dimension is 0.

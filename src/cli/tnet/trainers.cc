@@ -92,7 +92,7 @@ class TnetPass {
   ExampleReader OpenExamples(const Job& job, std::unique_ptr<TargetTable> targets) const {
     return {tool_.OpenFeatures(),
             std::move(targets),
-            {.htk = tool_.Htk(), .length_tolerance = 0, .may_skip = false},
+            {.length_tolerance = 0, .may_skip = false, .htk = tool_.Htk()},
             job.Shape()};
   }
 
