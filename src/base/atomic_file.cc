@@ -82,9 +82,9 @@ AtomicFile::~AtomicFile() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
-void AtomicFile::Commit() {
-  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0 ||
-      rename(temporary_.c_str(), path_.c_str()) != 0) {
+void AtomicFile::Commit(Durability durability) {
+  if ((durability == Durability::kSynced && fsync(descriptor_) != 0) ||
+      close(std::exchange(descriptor_, -1)) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) {
     FailWithErrno("cannot write " + path_.string());
   }
   temporary_.clear();

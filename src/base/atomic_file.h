@@ -1,11 +1,16 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
 
 namespace senone {
+
+// Whether a file is on the disk before it gets its name. Waiting for that costs more than writing a small
+// file, and matters only if the machine itself goes down.
+enum class Durability : std::uint8_t { kSynced, kCached };
 
 // A file that appears whole or not at all: it is written under a temporary name beside its place, then
 // renamed. A symbolic link is followed, and a replaced file keeps its permissions.
@@ -20,7 +25,7 @@ class AtomicFile {
   static void CleanUpOnSignals();
 
   int Descriptor() const { return descriptor_; }
-  void Commit();
+  void Commit(Durability durability = Durability::kSynced);
 
  private:
   struct Delist {
