@@ -30,6 +30,7 @@ TEST_F(ProgramTest, EachExplainsItself) {
   const std::set<std::string> programs = FilesIn(SENONE_BIN_DIR);
   EXPECT_GE(programs.size(), 10U);
   for (const std::string& program : programs) {
+    if (program.starts_with('T')) continue;  // TNet's have conventions, and tests, of their own.
     const std::string help = Succeeds(program + " --help").out;
     EXPECT_THAT(help, AllOf(HasSubstr("\nUsage:   " + program + " [options] <"),
                             HasSubstr("\nExample: " + program + " "), HasSubstr("--verbose=N")));
