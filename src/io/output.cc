@@ -88,10 +88,10 @@ void Output::WriteThrough(std::string_view bytes) {
   }
 }
 
-void Output::Commit() {
+void Output::Commit(Durability durability) {
   Flush();
   if (command_) command_->Finish();
-  if (file_) file_->Commit();
+  if (file_) file_->Commit(durability);
 }
 
 }  // namespace senone

@@ -31,7 +31,7 @@ class Output {
 
   void Write(std::string_view bytes);
   void Flush();
-  void Commit();
+  void Commit(Durability durability = Durability::kSynced);
 
  private:
   void WriteThrough(std::string_view bytes);

@@ -208,9 +208,17 @@ TEST_F(TnetProgramTest, MistakesEndWithStatus1AndNoModel) {
   EXPECT_THAT(Refusal(fmt::format("TRecurrentCu -H init -S train.scp {}", kLabels)),
               HasSubstr("give --TARGETMMF"));
   EXPECT_FALSE(std::filesystem::exists("out"));
-  const Outcome bare = Shell("TNorm");
-  EXPECT_EQ(bare.status, 255);
-  EXPECT_THAT(bare.out, HasSubstr("Usage:   TNorm"));
+}
+
+TEST_F(TnetProgramTest, EachExplainsItself) {
+  for (const std::string program :
+       {"TNet", "TNetCu", "TRecurrentCu", "TFeaCat", "TFeaCatCu", "TNorm", "TNormCu"}) {
+    const Outcome bare = Shell(program);
+    EXPECT_EQ(bare.status, 255);
+    EXPECT_THAT(bare.log, HasSubstr(fmt::format("\nUsage:   {} [options]", program)));
+    EXPECT_EQ(Out(program + " --help"), bare.log);
+    EXPECT_THAT(Out(program + " --version"), testing::StartsWith(program + " (Senone) "));
+  }
 }
 
 TEST_F(TnetProgramTest, NoInputIsOverwritten) {

@@ -153,6 +153,7 @@ TEST_F(HtkTest, APrefixedKeyOverridesABareOneAndOtherPrefixesAreIgnored) {
       ElementsAre(7, 7, 7));
   EXPECT_THAT(Refusal("a", "STARTFRMEXT = -1"), HasSubstr("config: STARTFRMEXT: -1 is not between 0 and"));
   EXPECT_THAT(Refusal("a", "STARTFRMEXT 1"), HasSubstr("config: expected a line 'KEY = value'"));
+  EXPECT_THAT(Refusal("a", "STARTFRMEXT\u00a0= 1"), HasSubstr("a key of plain letters"));
   EXPECT_THAT(Refusal("a", "TARGETKIND = USER_Q"), HasSubstr("unknown qualifier _Q"));
   EXPECT_THAT(ErrorOf([] { TableReader("ark:a", {.margins = {1, 0}}); }), HasSubstr("is no htk: table"));
 }

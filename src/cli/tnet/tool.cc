@@ -89,8 +89,13 @@ void TnetTool::Parse() {
   if (IsForGpu())
     settings_.Add({"GPUSELECT", "The GPU's number; -1 for that with the most free memory"}, &gpu_, -1, 1023);
   htk_.Register(settings_);
-  if (words_.empty() || words_[0] == "--help") {
-    Print(Help());
+  const std::string version = fmt::format("{} (Senone) {}\n", name_, Version());
+  if (words_.empty()) {
+    fmt::print(stderr, "{}", Help());
+    throw Exit{1};
+  }
+  if (words_[0] == "--help" || words_[0] == "--version" || words_ == std::vector<std::string>{"-V"}) {
+    Print(words_[0] == "--help" ? Help() : version);
     throw Exit{0};
   }
 
@@ -99,8 +104,7 @@ void TnetTool::Parse() {
   for (const std::string& file : arguments.config_files) settings_.ReadFile(AsInput(file), usage_.prefix);
   settings_.Apply();
   if (prints_config_) PrintConfig();
-  if (prints_version_) Print(fmt::format("======= {} (Senone) {} =======\n", name_, Version()));
-  if (prints_version_ && words_.size() == 1) throw Exit{0};
+  if (prints_version_) Print(version);
   if (model_name_.empty()) Fail("no model is given; name one with -H");
   ListFeatures(arguments.feature_files);
 }

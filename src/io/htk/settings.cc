@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdlib>
 
 #include "base/log.h"
@@ -20,6 +21,10 @@ bool SameKey(std::string_view a, std::string_view b) {
     return letters;
   };
   return bare(a) == bare(b);
+}
+
+bool MayStandInKey(unsigned char byte) {
+  return std::isalnum(byte) != 0 || IsBlank(byte) || byte == '-' || byte == '_' || byte == ':';
 }
 
 template <class Number>
@@ -82,7 +87,8 @@ void HtkSettings::ReadFile(std::string_view name, std::string_view prefix) {
     line = Trimmed(line.substr(0, line.find('#')));
     if (line.empty()) return;
     const auto equals = line.find('=');
-    if (equals == std::string_view::npos) Fail("expected a line 'KEY = value', found {}", Quoted(line));
+    if (equals == std::string_view::npos || !std::ranges::all_of(line.substr(0, equals), MayStandInKey))
+      Fail("expected a line 'KEY = value', with a key of plain letters and digits, found {}", Quoted(line));
     const auto colon = line.rfind(':', equals);
     const bool prefixed = colon != std::string_view::npos;
     if (prefixed && !SameKey(line.substr(0, colon), prefix)) return;

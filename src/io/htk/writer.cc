@@ -24,7 +24,7 @@ std::string HtkWriter::Write(const UtteranceId& utterance, MatrixView<const floa
     Fail("{} holds the output of {} already; give them names of their own, as NAME=FILE", name, file->second);
   Output output(Output::NameOfFile(name));
   WriteHtkFile(frames, utterance.period, order_, output);
-  output.Commit();
+  output.Commit(Durability::kCached);
   return name;
 }
 
