@@ -48,6 +48,7 @@ class TnetPass {
 
     // The factors belong to this pass, so the model is written with the settings that it came with.
     std::vector<decltype(Layer::settings)> settings;
+    settings.reserve(models.network.layers.size());
     for (const Layer& layer : models.network.layers) settings.push_back(layer.settings);
     options_.rule.ApplyFactors(models.network);
     const Compute compute = tool_.OpenDevice();
