@@ -48,6 +48,12 @@ float ValueReader::Float() {
   Fail("expected a binary number, found {}", Quoted(width));
 }
 
+bool ValueReader::Bool() {
+  const std::string letter = binary_ ? std::string(input_.Take(1)) : Token();
+  if (letter != "T" && letter != "F") Fail("expected T or F, found {}", Quoted(letter));
+  return letter == "T";
+}
+
 int ValueReader::Size() {
   const int size = Int();
   if (size < 0) Fail("the size {} is negative", size);

@@ -25,6 +25,7 @@ class ValueReader {
 
   int Int();
   float Float();
+  bool Bool();
   std::vector<int> IntVector();  // As in models: `[ 1 2 ]`.
   std::vector<float> Vector();
   void Matrix(HostMatrix& matrix);  // Float, double or compressed. Reuses the matrix's memory.

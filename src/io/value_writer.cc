@@ -42,6 +42,19 @@ void ValueWriter::Float(float value) {
   Numbers(std::span(&value, 1));
 }
 
+void ValueWriter::Bool(bool value) {
+  output_.Write(value ? "T" : "F");
+  if (!binary_) output_.Write(" ");
+}
+
+void ValueWriter::DoubleMatrix(const HostMatrix& matrix) {
+  if (!binary_) return Matrix(ViewOf(matrix));
+  Token("DM");
+  Int(matrix.rows);
+  Int(matrix.cols);
+  WriteNumbers<double>(std::vector<double>(matrix.values.begin(), matrix.values.end()));
+}
+
 void ValueWriter::IntVector(std::span<const int> values) {
   if (binary_) {
     Int(static_cast<int>(values.size()));

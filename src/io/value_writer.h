@@ -17,9 +17,11 @@ class ValueWriter {
   void LineBreak();  // Nothing in binary.
   void Int(int value);
   void Float(float value);
+  void Bool(bool value);
   void IntVector(std::span<const int> values);
   void Vector(std::span<const float> values);
   void Matrix(MatrixView<const float> matrix);
+  void DoubleMatrix(const HostMatrix& matrix);
   void Alignment(std::span<const int> ids);  // An int vector as tables hold it.
 
   // The numbers alone, with no size or brackets.
