@@ -1,5 +1,7 @@
 #include "model/model.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -8,6 +10,30 @@
 #include "base/text.h"
 
 namespace senone {
+namespace {
+
+void CheckSetting(const SettingSpec& spec, float value) {
+  if (spec.use == SettingSpec::kStoredWord && value < 0)
+    Fail("it needs a <{}>: {}", spec.name, fmt::join(spec.words, " or "));
+  if (!std::isfinite(value)) Fail("<{}> is {}", spec.name, value);
+  if (value < spec.lowest) Fail("<{}> is {}, but must be at least {}", spec.name, value, spec.lowest);
+  if (value > spec.highest) Fail("<{}> is {}, but must be at most {}", spec.name, value, spec.highest);
+  if (spec.use == SettingSpec::kStoredCount && value != std::floor(value)) {
+    Fail("<{}> is {}, but must be a whole number", spec.name, value);
+  }
+}
+
+// `depth` is that of the layer's own network.
+void CheckNestedNetworks(const Layer& layer, int depth) {
+  if (layer.type->has_nested && layer.nested.empty()) Fail("it has no nested network");
+  for (std::size_t index = 0; index < layer.nested.size(); ++index) {
+    CheckNesting(depth + 1);
+    if (layer.nested[index].layers.empty()) Fail("{} has no components", DescribeNested(index));
+    for (const Layer& inner : layer.nested[index].layers) CheckNestedNetworks(inner, depth + 1);
+  }
+}
+
+}  // namespace
 
 bool Layer::Is(std::string_view type_name) const { return type->name == type_name; }
 
@@ -53,19 +79,16 @@ void Model::Append(Layer layer) {
   layers.push_back(std::move(layer));
 }
 
+void CheckNesting(int depth) {
+  if (depth > kDeepestNesting) Fail("networks are nested more than {} deep", kDeepestNesting);
+}
+
 std::vector<TensorSpec> CheckedTensorSpecs(const Layer& layer) {
   for (const int dim : {layer.input_dim, layer.output_dim}) {
     if (dim < 1 || dim > kLargestDim) Fail("the dimension {} is not between 1 and {}", dim, kLargestDim);
   }
-  for (const SettingSpec& spec : layer.type->settings) {
-    const float value = layer.Setting(spec.name);
-    if (!std::isfinite(value)) Fail("<{}> is {}", spec.name, value);
-    if (value < spec.lowest) Fail("<{}> is {}, but must be at least {}", spec.name, value, spec.lowest);
-    if (value > spec.highest) Fail("<{}> is {}, but must be at most {}", spec.name, value, spec.highest);
-    if (spec.use == SettingSpec::kStoredCount && value != std::floor(value)) {
-      Fail("<{}> is {}, but must be a whole number", spec.name, value);
-    }
-  }
+  for (const SettingSpec& spec : layer.type->settings) CheckSetting(spec, layer.Setting(spec.name));
+  CheckNestedNetworks(layer, 0);
   std::vector<TensorSpec> specs = layer.type->tensors(layer);
   for (const TensorSpec& spec : specs) {
     if (static_cast<std::int64_t>(spec.Rows()) * spec.cols > std::numeric_limits<int>::max()) {
@@ -93,11 +116,32 @@ void InitializeTensors(Layer& layer, Random& random) {
   }
 }
 
+Layer MakeLayer(const LayerType& type, int input_dim, int output_dim, std::vector<HostMatrix> tensors) {
+  Layer layer{&type, input_dim, output_dim};
+  std::size_t next = 0;
+  for (const TensorSpec& spec : CheckedTensorSpecs(layer))
+    SetTensor(layer, spec, std::move(tensors.at(next++)));
+  return layer;
+}
+
 std::string_view TagName(std::string_view tag) {
   if (tag.size() < 3 || !tag.starts_with('<') || !tag.ends_with('>'))
     Fail("expected a <Tag>, found {}", Quoted(tag));
   return tag.substr(1, tag.size() - 2);
 }
+
+void RequireReadable(const Model& model, std::string_view reader,
+                     const std::function<bool(const Layer&)>& is_readable) {
+  for (std::size_t index = 0; index < model.layers.size(); ++index) {
+    const Layer& layer = model.layers[index];
+    const std::string component = DescribeLayer(index, layer.type->name);
+    if (!is_readable(layer)) Fail("{} could not read {}", reader, component);
+    for (const Model& network : layer.nested)
+      WithContext(component, [&] { RequireReadable(network, reader, is_readable); });
+  }
+}
+
+std::string DescribeNested(std::size_t index) { return fmt::format("nested network {}", index + 1); }
 
 std::string DescribeLayer(std::size_t index, std::string_view type_name) {
   return fmt::format("component {} <{}>", index + 1, type_name);

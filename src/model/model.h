@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/host_matrix.h"
@@ -16,26 +17,35 @@
 namespace senone {
 
 constexpr int kLargestDim = 1 << 24;
+constexpr int kDeepestNesting = 16;
 
 struct LayerType;
+struct Model;
 
 struct Layer {
+  using Settings = std::map<std::string, float, std::less<>>;
+
   const LayerType* type = nullptr;
   int input_dim = 0;
   int output_dim = 0;
-  std::map<std::string, float, std::less<>> settings;  // Those that differ from the type's defaults, or more.
-  std::vector<int> indices;                            // Splice's frame offsets.
+  Settings settings;         // Those that differ from the type's defaults, or more.
+  std::vector<int> indices;  // What they mean is up to the type: frame offsets, columns or sizes.
   std::map<std::string, HostMatrix, std::less<>> tensors;
+  std::vector<Model> nested;
+  std::string read_as;  // Its tag in the file that it came from, in lower case: a type may have several.
 
   bool Is(std::string_view type_name) const;
   float Setting(std::string_view name) const;
+  int Count(std::string_view name) const { return static_cast<int>(Setting(name)); }
 };
 
 struct SettingSpec {
   enum Use : std::uint8_t {
     kStored,        // A float in model files.
-    kStoredCount,   // An int in model files.
-    kPrototypeOnly  // It steers the initial values.
+    kStoredCount,   // An int.
+    kStoredFlag,    // T or F, which count as 1 and 0.
+    kStoredWord,    // One of `words`, counted from 0. In model files it has no tag, and follows the others.
+    kPrototypeOnly  // Model files have no place for it. Most of these steer the initial values.
   };
 
   std::string name;
@@ -43,7 +53,13 @@ struct SettingSpec {
   Use use = kStored;
   float lowest = 0;
   float highest = std::numeric_limits<float>::max();
+  std::vector<std::string> words = {};
 };
+
+// A size that has no default.
+inline SettingSpec RequiredCount(std::string name) {
+  return {std::move(name), 0, SettingSpec::kStoredCount, 1, kLargestDim};
+}
 
 using Initializer = std::function<void(std::span<float> values, Random& random)>;
 Initializer Uniform(float mean, float range);  // Over mean +- range / 2.
@@ -56,6 +72,7 @@ struct TensorSpec {
   int rows;
   int cols;
   Initializer initialize;
+  bool counts_as_parameters = true;  // In nnet-info.
 
   bool IsVector() const { return rows == kVector; }
   int Rows() const { return IsVector() ? 1 : rows; }
@@ -68,7 +85,9 @@ struct LayerType {
   bool in_kaldi = true;  // Whether Kaldi itself can read it.
   std::vector<SettingSpec> settings = {};
   bool has_indices = false;
-  // The tensors that a layer with these dims, settings and indices has. Fails if those do not fit together.
+  bool has_nested = false;
+  // The tensors that a layer with these dims, settings, indices and nested networks has. Fails if those do
+  // not fit together.
   std::function<std::vector<TensorSpec>(const Layer&)> tensors;
 
   const SettingSpec* FindSetting(std::string_view setting_name) const;  // In any case.
@@ -94,6 +113,24 @@ struct Model {
   void Append(Layer layer);
 };
 
+// The layers, and after them those of the networks nested in them, at any depth. `Layers` is a range of
+// Layer.
+template <class Layers>
+auto AllLayers(Layers&& layers) {
+  std::vector<decltype(layers.data())> all;
+  all.reserve(layers.size());
+  for (auto& layer : layers) all.push_back(&layer);
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    for (auto& network : all[i]->nested) {
+      for (auto& layer : network.layers) all.push_back(&layer);
+    }
+  }
+  return all;
+}
+
+// Fails if a network that lies inside `depth` others is nested too deeply.
+void CheckNesting(int depth);
+
 // Checks the layer's dims and settings, and returns the tensors that it must have.
 std::vector<TensorSpec> CheckedTensorSpecs(const Layer& layer);
 
@@ -103,8 +140,18 @@ void SetTensor(Layer& layer, const TensorSpec& spec, HostMatrix values);
 // Gives the layer the tensors that it lacks, with their initial values.
 void InitializeTensors(Layer& layer, Random& random);
 
+// A layer with default settings and these tensors, which must be all that its type has.
+Layer MakeLayer(const LayerType& type, int input_dim, int output_dim, std::vector<HostMatrix> tensors = {});
+
 // `Name` from `<Name>`.
 std::string_view TagName(std::string_view tag);
+
+// Fails with the description of the first layer, at any depth, that `reader` could not read.
+void RequireReadable(const Model& model, std::string_view reader,
+                     const std::function<bool(const Layer&)>& is_readable);
+
+// "nested network 2", for messages. `index` counts from 0.
+std::string DescribeNested(std::size_t index);
 
 // "component 3 <Sigmoid>", for messages. `index` counts from 0.
 std::string DescribeLayer(std::size_t index, std::string_view type_name);

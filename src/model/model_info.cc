@@ -22,36 +22,54 @@ std::string Statistics(const std::vector<float>& values) {
                      std::sqrt(squares / count));
 }
 
-std::string Details(const Layer& layer) {
+std::string Details(const Layer& layer, const Catalog& catalog) {
   std::vector<std::string> settings;
   for (const SettingSpec& spec : layer.type->settings) {
     if (spec.use == SettingSpec::kPrototypeOnly) continue;
-    settings.push_back(fmt::format("<{}> {}", spec.name, layer.Setting(spec.name)));
+    const bool is_word = spec.use == SettingSpec::kStoredWord;
+    settings.push_back(
+        fmt::format("<{}> {}", spec.name,
+                    is_word ? spec.words[layer.Count(spec.name)] : fmt::to_string(layer.Setting(spec.name))));
   }
   std::string text = settings.empty() ? "" : fmt::format("  {}\n", fmt::join(settings, " "));
-  if (layer.type->has_indices) text += fmt::format("  frame_offsets [ {} ]\n", fmt::join(layer.indices, " "));
+  if (layer.type->has_indices) {
+    text += fmt::format("  {} [ {} ]\n", layer.Is("Splice") ? "frame_offsets" : "indices",
+                        fmt::join(layer.indices, " "));
+  }
   for (const TensorSpec& spec : CheckedTensorSpecs(layer)) {
     text += fmt::format("  {} {}\n", spec.name, Statistics(layer.tensors.at(spec.name).values));
   }
+  for (std::size_t index = 0; index < layer.nested.size(); ++index)
+    text += fmt::format("nested_network #{} {{\n{}}}\n", index + 1, ModelInfo(layer.nested[index], catalog));
   return text;
+}
+
+double CountParameters(const Model& model, const Catalog& catalog) {
+  double count = 0;
+  for (const Layer* stored : AllLayers(model.layers)) {
+    WithKaldiSpelling(*stored, catalog, [&](const Layer& layer) {
+      for (const TensorSpec& spec : CheckedTensorSpecs(layer))
+        count += spec.counts_as_parameters ? spec.Rows() * spec.cols : 0;
+    });
+  }
+  return count;
 }
 
 }  // namespace
 
 std::string ModelInfo(const Model& model, const Catalog& catalog) {
-  std::string components;
-  std::size_t parameters = 0, number = 0;
+  if (model.layers.empty()) return "num-components 0\n";
+  std::string text = fmt::format(
+      "num-components {}\ninput-dim {}\noutput-dim {}\nnumber-of-parameters {:g} millions\n",
+      model.layers.size(), model.InputDim(), model.OutputDim(), CountParameters(model, catalog) / 1e6);
+  std::size_t number = 0;
   for (const Layer& stored : model.layers) {
     WithKaldiSpelling(stored, catalog, [&](const Layer& layer) {
-      for (const auto& [name, tensor] : layer.tensors) parameters += tensor.values.size();
-      components += fmt::format("component {} : <{}>, input-dim {}, output-dim {}, \n{}", ++number,
-                                layer.type->name, layer.input_dim, layer.output_dim, Details(layer));
+      text += fmt::format("component {} : <{}>, input-dim {}, output-dim {}, \n{}", ++number,
+                          layer.type->name, layer.input_dim, layer.output_dim, Details(layer, catalog));
     });
   }
-  if (model.layers.empty()) return "num-components 0\n";
-  return fmt::format("num-components {}\ninput-dim {}\noutput-dim {}\nnumber-of-parameters {:g} millions\n{}",
-                     number, model.InputDim(), model.OutputDim(), static_cast<double>(parameters) / 1e6,
-                     components);
+  return text;
 }
 
 }  // namespace senone
