@@ -94,6 +94,7 @@ void Optimizer<T>::LimitNorms(const Parameter& parameter) {
   if (const float limit = parameter.Rule().max_norm; limit > 0) {
     device_.ApplyToRows(weights.rows, weights.cols, LimitRowNorm{weights, parameter.Narrow(), limit});
   }
+  if (const auto& constrain = parameter.Rule().constrain) constrain(parameter);
 }
 
 template <class T>

@@ -22,14 +22,15 @@ class TypedTrainer final : public Trainer {
                const TrainerOptions& options)
       : device_(device),
         input_(device, input_stage.empty() ? model.InputDim() : input_stage.front().input_dim, input_stage),
-        network_(device, LayersBelowLoss(model.layers, options.objective)),
-        loss_(device, options.objective),
+        network_(device, model.layers, PlanLoss(model.layers, options.objective, options.tasks).softmaxes),
+        loss_(device, PlanLoss(model.layers, options.objective, options.tasks)),
         optimizer_(device, network_.Parameters(), options.optimizer, advance_.current),
         state_(network_.Carried()),
         online_bptt_(options.online_bptt) {
     optimizer_.ListState(state_);
     if constexpr (std::is_same_v<T, float>) {
-      if (online_bptt_ && options.objective == Objective::kXent && model.layers.back().Is("Softmax")) {
+      if (online_bptt_ && options.objective == Objective::kXent && options.tasks.empty() &&
+          model.layers.back().Is("Softmax")) {
         online_stack_ = PlanOnlineStack(std::span(model.layers).first(model.layers.size() - 1), network_,
                                         optimizer_, *online_bptt_);
       }
@@ -68,6 +69,7 @@ class TypedTrainer final : public Trainer {
   }
 
   LossTotals TakeTotals() override { return loss_.Take(); }
+  std::vector<LossTotals> TakenByTask() const override { return loss_.TakenByTask(); }
   void Save(Model& model) override { network_.Save(model.layers); }
 
   TrainerState Snapshot() override {

@@ -23,6 +23,7 @@ struct TrainerOptions {
   OptimizerOptions optimizer;
   // For Batching::kOnline, which is always in fp32: how many steps back each frame's error is unrolled.
   std::optional<int> online_bptt = {};
+  std::vector<Task> tasks = {};  // If there are any, they stand in for the objective.
 };
 
 struct StepRates {
@@ -65,6 +66,7 @@ class Trainer {
 
   // Waits for the device. The totals are those since the last call.
   virtual LossTotals TakeTotals() = 0;
+  virtual std::vector<LossTotals> TakenByTask() const = 0;  // All that TakeTotals has given, unweighted.
 
   // Takes a model of the shape that the trainer was made with.
   virtual void Save(Model& model) = 0;
