@@ -10,17 +10,21 @@
 #include "io/table_reader.h"
 #include "io/table_writer.h"
 #include "nnet/forwarder.h"
-#include "nnet/loss.h"
+#include "nnet/objective.h"
 #include "nnet/priors.h"
 
 namespace senone {
 namespace {
 
+bool GivesPosteriors(const Model& model) {
+  return EndsInSoftmax(model.layers) || model.layers.back().Is("BlockSoftmax");
+}
+
 ScoreOptions ScoreOptionsFor(const Model& model, const ForwardOptions& options) {
   if (options.no_softmax && options.apply_log) Fail("--no-softmax and --apply-log cannot both be true");
   ScoreOptions score{.apply_log = options.apply_log, .log_priors = {}};
   if (options.class_frame_counts.empty()) return score;
-  if (EndsInSoftmax(model.layers) && !options.no_softmax && !options.apply_log) {
+  if (GivesPosteriors(model) && !options.no_softmax && !options.apply_log) {
     Fail("--class-frame-counts subtracts log-priors, so it needs --no-softmax=true or --apply-log=true");
   }
   ReadWholeInput(options.class_frame_counts, [&](ValueReader& reader) {
@@ -69,7 +73,7 @@ void ForwardTables(Model model, const ForwardOptions& options, const DeviceOptio
   const HostMatrix& moments = options.training_moments;
   if (moments.rows != 0 && (moments.rows != 2 || moments.cols != input_dim))
     Fail("the run's feature_moments do not fit its model, which takes {} features", input_dim);
-  if (options.no_softmax && EndsInSoftmax(model.layers)) {
+  if (options.no_softmax && GivesPosteriors(model)) {
     model.layers.pop_back();
   } else if (options.no_softmax) {
     Warn("--no-softmax has nothing to remove: the last component is <{}>", model.layers.back().type->name);

@@ -149,8 +149,9 @@ std::int64_t RunOptions::MemoryLimit(const Device& device) const {
 
 void RunOptions::FitTo(const Model& model) {
   ScheduleOptions& schedule = run.schedule;
-  if (!schedule.dropout.empty() &&
-      std::ranges::none_of(model.layers, [](const Layer& layer) { return layer.Is("Dropout"); })) {
+  if (!schedule.dropout.empty() && std::ranges::none_of(AllLayers(model.layers), [](const Layer* layer) {
+        return layer->Is("Dropout");
+      })) {
     Fail("--dropout-schedule needs a model with a <Dropout>");
   }
   run.batching.batching = batching_.value_or(BatchingFor(model));

@@ -4,12 +4,16 @@
 #include <variant>
 
 #include "cumatrix/ops/cells.h"
+#include "cumatrix/ops/column_ops.h"
 #include "cumatrix/ops/element_ops.h"
+#include "cumatrix/ops/frame_ops.h"
 #include "cumatrix/ops/loss_ops.h"
 #include "cumatrix/ops/online_ops.h"
 #include "cumatrix/ops/optimizer_ops.h"
+#include "cumatrix/ops/rbm_ops.h"
 #include "cumatrix/ops/row_ops.h"
 #include "cumatrix/ops/sequence_ops.h"
+#include "cumatrix/ops/utterance_ops.h"
 
 namespace senone {
 
@@ -35,15 +39,17 @@ using SimpleForward = CellForward<SimpleCell<T>>;
 template <class T>
 using SimpleBackward = CellBackward<SimpleCell<T>>;
 
-using ElementOp =
-    AtEachPrecision<MapToFloat, MapToBf16, MapThroughSlope, Fill, ScaleBySign, Drop, GatherFrames,
-                    SpliceFrames, UnspliceFrames, ResumeState, LstmForward, LstmBackward, SimpleForward,
-                    SimpleBackward>::With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn,
-                                          GatherRows, AdvanceStep, ApplyGradient<SgdStep>,
-                                          ApplyGradient<AdamStep>, Remember, UnrollError>;
+using ElementOp = AtEachPrecision<MapToFloat, MapToBf16, MapThroughSlope, Fill, ScaleBySign, Drop,
+                                  GatherFrames, GatherColumns, JoinParts, SumCopies, KeepWhereAbove,
+                                  ScaleRows, Logarithm, SampleUnits, SpliceFrames, UnspliceFrames,
+                                  ResumeState, LstmForward, LstmBackward, SimpleForward, SimpleBackward>::
+    With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn, JudgeReconstruction, RbmStep,
+         GatherRows, AdvanceStep, ApplyGradient<SgdStep>, ApplyGradient<AdamStep>, Remember, UnrollError>;
 
-using RowOp = AtEachPrecision<SoftmaxRow, DiffSoftmaxRow, LayerNormRow, DiffLayerNormRow, ScoreRow,
-                              SoftmaxCrossEntropy, SquaredError>::With<ReduceRow, LimitRowNorm>;
+using RowOp = AtEachPrecision<SoftmaxRow, DiffSoftmaxRow, LayerNormRow, DiffLayerNormRow, ScoreRow, SumBlocks,
+                              MaxOfBlocks, DiffMaxOfBlocks, SumGroups, SpreadSums, RowDot, LengthNormRow,
+                              AddEntropyRow, CompareReconstruction, BlockCrossEntropy, SoftmaxCrossEntropy,
+                              SquaredError>::With<ReduceRow, LimitRowNorm, NormalizeWeights>;
 
 template <class... Sources>
 using ToEachEpilogue =

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -56,24 +58,35 @@ struct Fusion {
   bool backward_absorbed = false;
 };
 
+using LayerSet = std::set<const Layer*>;
+
+// What is the same for all components of a network, nested ones included.
+struct NetworkPlan {
+  std::map<const Layer*, int> indices;  // As AllLayers orders them.
+  LayerSet left_out;                    // Each is the last of its own network.
+};
+
 // All that a component is built from.
 template <class T>
 struct Blueprint {
   Device& device;
   const Layer& layer;
-  int index;  // Of the layer in its model.
+  int index;  // Of the layer among all of its model's.
   Fusion fusion;
   std::deque<Parameter>& parameters;
   NamedState& carried;  // A component lists here what it carries from one batch to the next.
+  const NetworkPlan& network;
 
   // The layer's tensor of that name, as an operand of products.
-  const Parameter& Weights(const std::string& name, UpdateRule rule) const {
+  const Parameter& Weights(const std::string& name, const UpdateRule& rule) const {
     return Add(name, rule, std::is_same_v<T, Bf16>);
   }
-  const Parameter& Vector(const std::string& name, UpdateRule rule) const { return Add(name, rule, false); }
+  const Parameter& Vector(const std::string& name, const UpdateRule& rule) const {
+    return Add(name, rule, false);
+  }
 
  private:
-  const Parameter& Add(const std::string& name, UpdateRule rule, bool narrow) const {
+  const Parameter& Add(const std::string& name, const UpdateRule& rule, bool narrow) const {
     parameters.emplace_back(device, index, name, rule, narrow).Load(layer.tensors.at(name));
     return parameters.back();
   }
@@ -107,6 +120,7 @@ struct ComponentType : LayerType {
   Activation activation = Activation::kIdentity;  // Set if it is nothing but that function.
   bool absorbs_activations = false;
   Activation unrolled_activation = Activation::kIdentity;  // Set if it is the recurrence of an Unroller.
+  void (*after_training)(Layer&) = nullptr;  // Is given the layer whenever trained values are saved into it.
 };
 
 inline const ComponentType& TypeOf(const Layer& layer) {

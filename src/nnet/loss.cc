@@ -1,54 +1,79 @@
 #include "nnet/loss.h"
 
 #include <utility>
-#include <vector>
-
-#include "base/log.h"
 
 namespace senone {
 
-bool EndsInSoftmax(std::span<const Layer> layers) {
-  return !layers.empty() && (layers.back().Is("Softmax") || layers.back().Is("HiddenSoftmax"));
-}
-
-std::span<const Layer> LayersBelowLoss(std::span<const Layer> layers, Objective objective) {
-  if (objective == Objective::kMse) return layers;
-  if (!EndsInSoftmax(layers))
-    Fail(
-        "cross-entropy needs a model that ends in <Softmax>; for other outputs use --objective-function=mse");
-  return layers.first(layers.size() - 1);
-}
-
-template <class T>
-void Loss<T>::Reserve(int rows) {
-  if (rows <= std::ssize(row_totals_)) return;
+void RowTotals::Reserve(int rows) {
+  if (rows <= std::ssize(rows_)) return;
   Collect();
-  row_totals_ = {memory_.Upload(std::vector<LossTotals>(rows)), static_cast<std::size_t>(rows)};
+  rows_ = {memory_.Upload(std::vector<LossTotals>(rows)), static_cast<std::size_t>(rows)};
 }
 
-template <class T>
-MatrixView<const T> Loss<T>::Evaluate(const Pass& pass, MatrixView<const T> x) {
-  const LossRow<T> row{pass.step, x, pass.training ? dx_.Resize(x.rows, x.cols) : MatrixView<T>{},
-                       row_totals_.data()};
-  device_.ApplyToRows(
-      x.rows, x.cols,
-      objective_ == Objective::kXent ? RowOp(SoftmaxCrossEntropy<T>{row}) : SquaredError<T>{row});
-  return row.dx;
-}
-
-template <class T>
-void Loss<T>::Collect() {
-  if (row_totals_.empty()) return;
-  std::vector<LossTotals> rows(row_totals_.size());
-  device_.Download(rows.data(), row_totals_.data(), row_totals_.size_bytes());
+void RowTotals::Collect() {
+  if (rows_.empty()) return;
+  std::vector<LossTotals> rows(rows_.size());
+  memory_.GetDevice().Download(rows.data(), rows_.data(), rows_.size_bytes());
   for (LossTotals& row : rows) collected_ += std::exchange(row, {});
   memory_.Upload(rows);
 }
 
-template <class T>
-LossTotals Loss<T>::Take() {
+LossTotals RowTotals::Take() {
   Collect();
   return std::exchange(collected_, {});
+}
+
+template <class T>
+Loss<T>::Loss(Device& device, const LossPlan& plan) : device_(device), multitask_(plan.multitask) {
+  for (const auto& [task, edges] : plan.parts) {
+    parts_.push_back(
+        {task, edges.front(), static_cast<int>(edges.size()) - 1, DeviceMemory(device), RowTotals(device)});
+    parts_.back().edges = parts_.back().memory.Upload(edges);
+  }
+}
+
+template <class T>
+void Loss<T>::Reserve(int rows) {
+  for (Part& part : parts_) part.totals.Reserve(rows);
+}
+
+template <class T>
+RowOp Loss<T>::OperationFor(const Part& part, const LossRow<T>& row) const {
+  if (part.task.objective == Objective::kMse)
+    return SquaredError<T>{row, part.first, part.task.dim, multitask_};
+  if (parts_.size() == 1 && part.num_blocks == 1) return SoftmaxCrossEntropy<T>{row};
+  return BlockCrossEntropy<T>{row, part.edges, part.num_blocks};
+}
+
+template <class T>
+MatrixView<const T> Loss<T>::Evaluate(const Pass& pass, MatrixView<const T> x) {
+  const MatrixView<T> dx = pass.training ? dx_.Resize(x.rows, x.cols) : MatrixView<T>{};
+  for (const Part& part : parts_) {
+    device_.ApplyToRows(x.rows, part.task.dim,
+                        OperationFor(part, {pass.step, x, dx, part.totals.OnDevice(), part.task.weight}));
+  }
+  return dx;
+}
+
+template <class T>
+LossTotals Loss<T>::Take() {
+  LossTotals sum;
+  for (Part& part : parts_) {
+    LossTotals totals = part.totals.Take();
+    part.taken += totals;
+    totals.loss *= part.task.weight;
+    totals.target_entropy *= part.task.weight;
+    sum += totals;
+  }
+  return sum;
+}
+
+template <class T>
+std::vector<LossTotals> Loss<T>::TakenByTask() const {
+  std::vector<LossTotals> taken;
+  taken.reserve(parts_.size());
+  for (const Part& part : parts_) taken.push_back(part.taken);
+  return taken;
 }
 
 template class Loss<float>;

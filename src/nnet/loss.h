@@ -1,24 +1,38 @@
 #pragma once
 
-#include <cstdint>
 #include <span>
+#include <vector>
 
-#include "nnet/component.h"
+#include "nnet/objective.h"
 
 namespace senone {
 
-enum class Objective : std::uint8_t { kXent, kMse };
+// Totals that stay on the device until they are asked for. Each row of a batch has its own.
+class RowTotals {
+ public:
+  explicit RowTotals(Device& device) : memory_(device) {}
 
-bool EndsInSoftmax(std::span<const Layer> layers);
+  // Must come before a batch of that many rows, outside any recording.
+  void Reserve(int rows);
 
-// The layers whose output the loss takes: cross-entropy does the final softmax itself, and needs one.
-std::span<const Layer> LayersBelowLoss(std::span<const Layer> layers, Objective objective);
+  LossTotals* OnDevice() const { return rows_.data(); }
 
-// Scores batches against their rows' targets. The totals stay on the device until they are asked for.
+  // The sum since the last call.
+  LossTotals Take();
+
+ private:
+  void Collect();
+
+  DeviceMemory memory_;
+  std::span<LossTotals> rows_;
+  LossTotals collected_;
+};
+
+// Scores batches against their rows' targets.
 template <class T>
 class Loss {
  public:
-  Loss(Device& device, Objective objective) : device_(device), objective_(objective) {}
+  Loss(Device& device, const LossPlan& plan);
 
   // Must come before a batch of that many rows, outside any recording.
   void Reserve(int rows);
@@ -29,21 +43,31 @@ class Loss {
   // On the device, for an operation that scores single frames itself.
   LossTotals* TotalsOfOneRow() {
     Reserve(1);
-    return row_totals_.data();
+    return parts_.front().totals.OnDevice();
   }
 
-  // The totals since the last call.
+  // The totals since the last call: the sum over the tasks, with each one's loss times its weight.
   LossTotals Take();
 
+  // For each task, unweighted, all that has been taken.
+  std::vector<LossTotals> TakenByTask() const;
+
  private:
-  void Collect();
+  struct Part {
+    Task task;
+    int first, num_blocks;
+    DeviceMemory memory;
+    RowTotals totals;
+    const int* edges = nullptr;  // On the device.
+    LossTotals taken = {};
+  };
+
+  RowOp OperationFor(const Part& part, const LossRow<T>& row) const;
 
   Device& device_;
-  Objective objective_;
+  bool multitask_;
+  std::vector<Part> parts_;
   CuMatrix<T> dx_{device_};
-  DeviceMemory memory_{device_};
-  std::span<LossTotals> row_totals_;  // On the device.
-  LossTotals collected_;
 };
 
 }  // namespace senone

@@ -1,16 +1,15 @@
 #pragma once
 
 #include <deque>
-#include <memory>
 #include <span>
-#include <vector>
 
-#include "nnet/component.h"
+#include "nnet/chain.h"
 
 namespace senone {
 
-// The most that any of the layers needs to see of an utterance.
+// The most that any of the layers, nested ones included, needs to see of an utterance.
 Context ContextOf(std::span<const Layer> layers);
+inline Context ContextOf(const Layer& layer) { return ContextOf(std::span(&layer, 1)); }
 
 // Layers on a device, with their activations stored as T. It may be empty.
 template <class T>
@@ -18,7 +17,8 @@ class Network {
  public:
   using View = MatrixView<const T>;
 
-  Network(Device& device, std::span<const Layer> layers);
+  // `left_out` has layers, at any depth, whose work is done elsewhere. Each is the last of its own network.
+  Network(Device& device, std::span<const Layer> layers, const LayerSet& left_out = {});
 
   std::deque<Parameter>& Parameters() { return parameters_; }
   const NamedState& Carried() const { return carried_; }
@@ -34,9 +34,7 @@ class Network {
  private:
   std::deque<Parameter> parameters_;
   NamedState carried_;
-  std::vector<std::unique_ptr<Component<T>>> components_;
-  std::vector<View> activations_;  // The input, then each component's output.
-  int lowest_trained_;
+  Chain<T> chain_;
 };
 
 }  // namespace senone

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <type_traits>
@@ -11,12 +12,15 @@
 
 namespace senone {
 
+class Parameter;
+
 // What a model says about how one of its tensors is trained.
 struct UpdateRule {
   float coefficient = 1;   // Multiplies the learning rate; 0 freezes the tensor.
   bool penalized = false;  // Whether L1 and L2 apply.
   float gradient_clip = 0;
   float max_norm = 0;
+  std::function<void(const Parameter&)> constrain = {};  // If given, it follows every update, on the device.
 };
 
 // A tensor on the device: the float master, and a narrow copy if bfloat16 products read it.
@@ -26,7 +30,7 @@ class Parameter {
       : device_(device),
         layer_(layer),
         name_(std::move(name)),
-        rule_(rule),
+        rule_(std::move(rule)),
         with_narrow_copy_(with_narrow_copy),
         master_(device),
         narrow_(device) {}
@@ -51,7 +55,11 @@ class Parameter {
 
   void Load(const HostMatrix& values) {
     master_.CopyFromHost(values);
-    if (with_narrow_copy_) Copy(device_, Master(), narrow_.Resize(Master().rows, Master().cols));
+    if (with_narrow_copy_) narrow_.Resize(Master().rows, Master().cols);
+    RefreshNarrow();
+  }
+  void RefreshNarrow() const {
+    if (with_narrow_copy_) Copy(device_, Master(), Narrow());
   }
   HostMatrix ToHost() const { return master_.ToHost(); }
 

@@ -6,14 +6,36 @@
 
 namespace senone {
 
-// Each file under components/ defines one of these.
-std::vector<ComponentType> ActivationTypes(), AffineTypes(), CuRecurrentTypes(), DropoutTypes(),
-    LayerNormTypes(), LstmTypes(), ParametricReluTypes(), ShiftAndScaleTypes(), SoftmaxTypes(), SpliceTypes();
+// Each file under components/ defines one of these functions.
+#define SENONE_COMPONENT_FAMILIES(FAMILY) \
+  FAMILY(ActivationTypes)                 \
+  FAMILY(AffineTypes)                     \
+  FAMILY(ConvolutionTypes)                \
+  FAMILY(CopyTypes)                       \
+  FAMILY(CuRecurrentTypes)                \
+  FAMILY(DropoutTypes)                    \
+  FAMILY(FrameFunctionTypes)              \
+  FAMILY(KlHmmTypes)                      \
+  FAMILY(LayerNormTypes)                  \
+  FAMILY(LstmTypes)                       \
+  FAMILY(MultiBasisTypes)                 \
+  FAMILY(ParallelTypes)                   \
+  FAMILY(ParametricReluTypes)             \
+  FAMILY(PoolingTypes)                    \
+  FAMILY(RbmTypes)                        \
+  FAMILY(SentenceAveragingTypes)          \
+  FAMILY(ShiftAndScaleTypes)              \
+  FAMILY(SoftmaxTypes)                    \
+  FAMILY(SparseLinearityTypes)            \
+  FAMILY(SpliceTypes)
+
+#define SENONE_DECLARE(function) std::vector<ComponentType> function();
+#define SENONE_CALL(function) function(),
+
+SENONE_COMPONENT_FAMILIES(SENONE_DECLARE)
 
 const Catalog& Components() {
-  static const std::vector<std::vector<ComponentType>> kFamilies = {
-      ActivationTypes(), AffineTypes(),         CuRecurrentTypes(),   DropoutTypes(), LayerNormTypes(),
-      LstmTypes(),       ParametricReluTypes(), ShiftAndScaleTypes(), SoftmaxTypes(), SpliceTypes()};
+  static const std::vector<std::vector<ComponentType>> kFamilies = {SENONE_COMPONENT_FAMILIES(SENONE_CALL)};
   static const Catalog kCatalog = [] {
     Catalog catalog;
     for (const auto& family : kFamilies) {

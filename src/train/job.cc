@@ -11,9 +11,8 @@ namespace senone {
 namespace {
 
 void CheckContext(std::span<const Layer> layers, Batching batching) {
-  const auto neediest =
-      std::ranges::max_element(layers, {}, [](const Layer& l) { return TypeOf(l).context; });
-  const Context context = TypeOf(*neediest).context;
+  const auto neediest = std::ranges::max_element(layers, {}, [](const Layer& l) { return ContextOf(l); });
+  const Context context = ContextOf(*neediest);
   const std::string name = DescribeLayer(neediest - layers.begin(), neediest->type->name);
   const char* instead = context == Context::kPast
                             ? "nnet-train-multistream, or nnet-train --batching=chunks"
@@ -33,11 +32,14 @@ void CheckContext(std::span<const Layer> layers, Batching batching) {
 }
 
 void CheckOnline(std::span<const Layer> layers) {
+  const auto lacks_unroller = [](const Layer* layer) {
+    return TypeOf(*layer).context != Context::kFrame &&
+           TypeOf(*layer).unrolled_activation == Activation::kIdentity;
+  };
   for (std::size_t i = 0; i < layers.size(); ++i) {
-    const ComponentType& type = TypeOf(layers[i]);
-    if (type.context != Context::kFrame && type.unrolled_activation == Activation::kIdentity) {
+    if (std::ranges::any_of(AllLayers(layers.subspan(i, 1)), lacks_unroller)) {
       Fail("{} cannot be trained with an update after every frame; use nnet-train with another --batching",
-           DescribeLayer(i, type.name));
+           DescribeLayer(i, layers[i].type->name));
     }
   }
 }
@@ -75,8 +77,8 @@ BatchOptions Job::Checked(BatchOptions batching) const {
 
 bool Job::FetchModel() {
   trainer_->Save(model_);
-  return std::ranges::all_of(model_.layers, [](const Layer& layer) {
-    return std::ranges::all_of(layer.tensors,
+  return std::ranges::all_of(AllLayers(model_.layers), [](const Layer* layer) {
+    return std::ranges::all_of(layer->tensors,
                                [](const auto& named) { return AllFinite(named.second.values); });
   });
 }

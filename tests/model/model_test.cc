@@ -10,6 +10,7 @@
 #include "model/model_file.h"
 #include "model/model_info.h"
 #include "nnet/registry.h"
+#include "support/random_model.h"
 
 namespace senone {
 namespace {
@@ -61,21 +62,34 @@ std::string Contents(const Model& model) {
       text += fmt::format("\n  {} {}x{}", name, tensor.rows, tensor.cols);
       for (const float value : tensor.values) text += fmt::format(" {:a}", value);
     }
+    for (const Model& nested : layer.nested) text += " {" + Contents(nested) + "}";
   }
   return text;
+}
+
+Layer SpecimenLayer(const LayerType& type, Random& random) {
+  for (const std::vector<LayerSketch>& sketches : IntricateSpecimens()) {
+    if (sketches.back().type == type.name)
+      return RandomModel(random, kSpecimenInputs, sketches).layers.back();
+  }
+  Layer layer{&type, 3, 6, {}, type.has_indices ? std::vector{-4, 1} : std::vector<int>{}, {}};
+  for (const SettingSpec& spec : type.settings) {
+    if (spec.use == SettingSpec::kStoredCount) layer.settings[spec.name] = 5;
+  }
+  if (ErrorOf([&] { CheckedTensorSpecs(layer); }) != "(no error)") layer.output_dim = layer.input_dim;
+  InitializeTensors(layer, random);
+  return layer;
 }
 
 // One layer with random tensors, and with unequal dimensions if its type allows them.
 Model Specimen(const LayerType& type, bool default_settings) {
   Random random(7);
   std::uniform_real_distribution<float> share(0.1F, 0.9F);
-  Layer layer{&type, 3, 6, {}, type.has_indices ? std::vector{-4, 1} : std::vector<int>{}, {}};
+  Layer layer = SpecimenLayer(type, random);
   for (const SettingSpec& spec : type.settings) {
-    if (spec.use == SettingSpec::kStoredCount) layer.settings[spec.name] = 5;
     if (spec.use == SettingSpec::kStored && !default_settings) layer.settings[spec.name] = share(random);
+    if (spec.use == SettingSpec::kStoredFlag && !default_settings) layer.settings[spec.name] = 1;
   }
-  if (ErrorOf([&] { CheckedTensorSpecs(layer); }) != "(no error)") layer.output_dim = layer.input_dim;
-  InitializeTensors(layer, random);
   for (auto& [name, tensor] : layer.tensors) Normal(1)(tensor.values, random);
   return {{layer}};
 }
@@ -195,15 +209,21 @@ TEST_F(ModelFileTest, KaldiSpellsReluAsParametricRelu) {
 }
 
 TEST_F(ModelFileTest, StrictRefusesByNameWhatTheOriginalLacks) {
-  const std::set<std::string> not_in_kaldi = {"CuRecurrent", "LayerNorm", "Lstm"};
-  const std::set<std::string> in_tnet = {"AddShift", "AffineTransform", "CuRecurrent", "LinearTransform",
-                                         "Rescale",  "Sigmoid",         "Softmax",     "Splice"};
+  // The ParallelComponent is refused for the Lstm in it, and the convolution for its overlapping patches.
+  const std::set<std::string> not_in_kaldi = {
+      "CuRecurrent", "LayerNorm", "Log", "Lstm", "ParallelComponent", "RbmSparse", "SparseLinearity"};
+  const std::set<std::string> in_tnet = {
+      "AddShift", "AffineTransform", "BlockSoftmax", "Copy",    "CuRecurrent", "LinearTransform", "Log",
+      "Rbm",      "RbmSparse",       "Rescale",      "Sigmoid", "Softmax",     "SparseLinearity", "Splice"};
   for (const LayerType* type : Components().types) {
     const auto expect = [&](Spelling spelling, bool readable, const char* original) {
       PutFile("out.nnet", "old");
-      const std::string refusal = fmt::format("{} could not read component 1 <{}>", original, type->name);
-      EXPECT_EQ(ErrorOf([&] { ToBytes(Specimen(*type, true), spelling, /*strict=*/true); }),
-                readable ? "(no error)" : refusal);
+      const std::string error = ErrorOf([&] { ToBytes(Specimen(*type, true), spelling, /*strict=*/true); });
+      EXPECT_EQ(error == "(no error)", readable) << error;
+      if (!readable) {
+        EXPECT_THAT(error, AllOf(HasSubstr(fmt::format("{} could not read component", original)),
+                                 HasSubstr(fmt::format("component 1 <{}>", type->name))));
+      }
       EXPECT_EQ(FileBytes("out.nnet") != "old", readable) << type->name;
     };
     expect(kKaldiBinary, !not_in_kaldi.contains(type->name), "Kaldi");
@@ -243,19 +263,113 @@ TEST_F(ModelFileTest, SaysWhatIsWrongWithAModel) {
            {"<Sigmoid> <InputDim> 2 <OutputDim> 2", "nnet-initialize"},
            {"<biasedlinearity> 2 1 m 1 2 1 2 v 2 0 0", "is 1 x 2, but the dimensions call for 2 x 1"},
            {"<biasedlinearity> 1 2 m 1 2 1 2 3 v 1 0", "expected 'v', found '3'"},
-           {"<blocklinearity> 3 6 m 1 2 1 2",
-            "1 x 2 matrix to 3 blocks of the input, but Senone supports only one"},
-           {"<blocklinearity> 3 5 m 1 2 1 2", "is 1 x 2, but the dimensions call for 3 x 5"},
+           {"<blocklinearity> 3 5 m 1 2 1 2", "5 inputs and 3 outputs cannot be cut into 3 blocks"},
+           {"<blocklinearity> 3 6 m 1 3 1 2 3", "is 1 x 3, but the dimensions call for 1 x 2"},
            {"<blocklinearity> 3 5 m 0 0", "is 0 x 0, but the dimensions call for 3 x 5"},
-           {"<bias> 1 1 v 1 0 <LOG> 1 1",
-            "component 2 <LOG>: Senone does not support this component of TNet's"},
-           {"<transpose> 4 4 2", "component 1 <transpose>: Senone does not support"},
+           {"<sharedlinearity> 2 2 0 m 1 1 1 v 1 0", "cannot be cut into 0 blocks"},
+           {"<discretelinearity> 2 2 2 m 1 1 1 m 1 1 1 v 1 0",
+            "the blocks give 2 outputs, but the bias has 1"},
+           {"<discretelinearity> 2 3 2 m 1 1 1 m 1 1 1 v 2 0 0", "its nested networks have 2 and 2 in all"},
+           {"<bias> 1 1 v 1 0 <ClusterLinearity> 1 1",
+            "component 2 <ClusterLinearity>: Senone does not support this component of TNet's"},
+           {"<transpose> 4 4 3", "component 1 <transpose>: 4 inputs are not 3 frames"},
+           {"<copy> 1 2 v 1 0", "there is no column 0: they count from 1 to 2"},
+           {"<rbm> 1 1 bern poisson m 1 1 1", "expected bern or gauss, found 'poisson'"},
+           {"<blockarray> 1 1 1 <block> 1 <sigmoid> 1 1", "nested network 1: the data ends too early"},
+           {"<blockarray> 1 1 1 <block> 1 <endblock>", "nested network 1 has no components"},
+           {"<blockarray> 1 1 0", "it has no nested network"},
+           {"<BlockSoftmax> 3 3 [ 1 1 ]", "its blocks have 2 columns in all"},
+           {"<BlockSoftmax> 3 3 [ 4 -1 ]", "a block has no columns"},
+           {"<ParallelComponent> 1 1 <NestedNnetCount> 2000000000 <NestedNnet> 1 <Nnet> <Maxout> 1 1",
+            "component 1 <ParallelComponent>: nested network 1: unknown component type '<Maxout>'"},
+           {"<SentenceAveragingComponent> 3 1 <Nnet> <Tanh> 1 1 </Nnet>", "the dimensions call for 1 and 2"},
+           {"<MultiBasisComponent> 1 2 <Selector> <Nnet> <Tanh> 1 1 </Nnet> <NumBasis> 0",
+            "but it has 0 bases"},
+           {"<ConvolutionalComponent> 2 4 <PatchDim> 3 <PatchStep> 2 <PatchStride> 4",
+            "do not cover <PatchStride> 4"},
+           {"<ConvolutionalComponent> 9000 17999 <PatchDim> 9000 <PatchStep> 1 <PatchStride> 17999",
+            "more than 16777216 values"},
+           {"<MaxPoolingComponent> 2 4 <PoolSize> 2 <PoolStep> 1 <PoolStride> 1",
+            "3 pools of 1 do not make 2"},
+           {"<MaxPoolingComponent> 9000 17999 <PoolSize> 9000 <PoolStep> 1 <PoolStride> 1",
+            "more than 16777216 members"},
+           {"<AveragePoolingComponent> 2 4", "<PoolSize> is 0"},
+           {"<FramePoolingComponent> 1 2 <FeatureDim> 1 <FrameOffset> [ 1 ] <FrameWeight> [ 1 1 ]",
+            "does not lie within the 2"},
+           {"<SimpleSentenceAveragingComponent> 1 1 <OnlySumming> yes", "expected T or F"},
            {"<recurrent> 40000 40000 m 40000 80000 1", "the data ends too early"},
            {"<bias> 2 2 v 2 1", "component 1 <bias>: the data ends too early"},
        }) {
     EXPECT_THAT(ErrorOf([text = bytes] { FromBytes(text); }),
                 AllOf(HasSubstr("in.nnet: "), HasSubstr(message)));
   }
+}
+
+TEST_F(ModelFileTest, RefusesNestingWithoutEnd) {
+  for (const std::string opening :
+       {"<SentenceAveragingComponent> 2 1 <Nnet> ", "<blockarray> 1 1 1 <block> 1 "}) {
+    std::string bytes;
+    for (int depth = 0; depth < 50000; ++depth) bytes += opening;
+    EXPECT_THAT(ErrorOf([&] { FromBytes(bytes); }), HasSubstr("nested more than 16 deep"));
+  }
+}
+
+// Each is the same layer as the Kaldi component beside it, and keeps its own tag.
+TEST_F(ModelFileTest, TnetsTagsAreSpellingsOfKaldisComponents) {
+  const std::string slices = "<ConvolutionalComponent> 2 4 <PatchDim> 2 <PatchStep> 2 <PatchStride> 4 ";
+  const std::string both =
+      "<NestedNnetCount> 2 <NestedNnet> 1 <Nnet> <AffineTransform> 1 2 [ 1 2 ] [ 5 ] </Nnet> "
+      "<NestedNnet> 2 <Nnet> <AffineTransform> 2 1 [ 3\n4 ] [ 6 7 ] </Nnet> </ParallelComponent>";
+  for (const auto& [tnet, kaldi] : std::vector<std::pair<std::string, std::string>>{
+           {"<transpose> 6 6 \n2 \n", "<Copy> 6 6 [ 1 4 2 5 3 6 ]"},
+           {"<copy> 6 6 \nv 6 1 4 2 5 3 6 \n", "<Copy> 6 6 [ 1 4 2 5 3 6 ]"},
+           {"<blocksoftmax> 3 3 \nv 2 1 2 \n", "<BlockSoftmax> 3 3 [ 1 2 ]"},
+           {"<rbm> 1 2 \ngauss bern m 1 2 \n1 2 \nv 2 3 4 \nv 1 5 \n",
+            "<Rbm> 1 2 gauss bern [ 1 2 ] [ 3 4 ] [ 5 ]"},
+           {"<rbmsparse> 1 1 \nbern bern m 1 1 \n1 \nv 1 2 \nv 1 3 \n0.5 \n",
+            "<RbmSparse> 1 1 <SparsityCost> 0.5 bern bern [ 1 ] [ 2 ] [ 3 ]"},
+           {"<blocklinearity> 2 4 \nm 1 2 \n1 2 \n",
+            slices + "<LearnRateCoef> 0 <BiasLearnRateCoef> 0 <Filters> [ 1 2 ] <Bias> [ 0 ]"},
+           {"<sharedlinearity> 2 4 \n2 \nm 1 2 \n1 2 \nv 1 3 \n",
+            slices + "<LearnRateCoef> 0.5 <BiasLearnRateCoef> 0.5 <Filters> [ 1 2 ] <Bias> [ 3 ]"},
+           {"<discretelinearity> 3 3 \n2 \nm 1 2 \n1 2 \nm 2 1 \n3 \n4 \nv 3 5 6 7 \n",
+            "<ParallelComponent> 3 3 " + both},
+           {"<blockarray> 3 3 \n2 \n<block> 1 \n<biasedlinearity> 1 2 \nm 1 2 \n1 2 \nv 1 5 \n<endblock> \n"
+            "<block> 2 \n<biasedlinearity> 2 1 \nm 2 1 \n3 \n4 \nv 2 6 7 \n<endblock> \n",
+            "<ParallelComponent> 3 3 " + both}}) {
+    EXPECT_EQ(Contents(FromBytes(tnet)), Contents(FromBytes(kaldi)));
+    EXPECT_EQ(ToBytes(FromBytes(tnet), kTnetText), tnet);
+    EXPECT_EQ(Contents(FromBytes(ToBytes(FromBytes(kaldi), kTnetText, /*strict=*/true))),
+              Contents(FromBytes(kaldi)));
+  }
+}
+
+TEST_F(ModelFileTest, ASparseLinearityHasUpToTwoMoreMatrices) {
+  for (const auto& [more, first] :
+       {std::pair{"", 1.0F}, {"m 1 2 0 1", 0.0F}, {"m 1 2 0 1 m 1 2 9 9", 0.0F}}) {
+    const Model model = FromBytes(fmt::format("<sparselinearity> 1 2 m 1 2 3 4 v 1 5 {} <log> 1 1", more));
+    EXPECT_THAT(model.layers.at(0).tensors.at("mask").values, ElementsAre(first, 1));
+    EXPECT_TRUE(model.layers.at(1).Is("Log"));
+  }
+}
+
+TEST_F(ModelFileTest, ReadsTheComponentsOfForksAsKaldisOwn) {
+  const std::string expected =
+      Contents(FromBytes("<Copy> 2 2 [ 1 2 ] <Splice> 2 2 [ 5 ] <Relu> 2 2 <Relu> 2 2"));
+  EXPECT_EQ(Contents(FromBytes(
+                "<Nnet> <Transmit> 2 2 <TimeShift> 2 2 <Shift> 5\n<ReLU> 2 2 <RectifiedLinear> 2 2 </Nnet>")),
+            expected);
+  // In binary too, a line break follows the shift.
+  EXPECT_EQ(Contents(FromBytes(kBinaryMark + "<Nnet> <TimeShift> " + SizedBytes(2, 2) + "<Shift> " +
+                               SizedBytes(5) + "\n</Nnet> ")),
+            Contents(FromBytes("<Splice> 2 2 [ 5 ]")));
+  const std::string dims = " <InputDim> 2 <OutputDim> 2";
+  EXPECT_EQ(Contents(FromPrototype(fmt::format(
+                "<Transmit>{0}\n<TimeShift>{0} <Shift> 5\n<ReLU>{0}\n<RectifiedLinear>{0}", dims))),
+            expected);
+  EXPECT_EQ(Contents(FromPrototype("<LstmProjectedStreams>" + dims +
+                                   " <CellDim> 3 <ParamScale> 0.01 <NumStream> 4")),
+            Contents(FromPrototype("<LstmProjected>" + dims + " <CellDim> 3 <ParamRange> 0.01")));
 }
 
 TEST_F(ModelFileTest, InfoHasTheLinesThatScriptsRead) {
@@ -301,6 +415,33 @@ TEST_F(PrototypeTest, TakesOffsetsAndMatrices) {
   EXPECT_THAT(model.layers.at(2).indices, ElementsAre(-1, 0, 1, 7, 0, 2, 4, 3, 0));
 }
 
+TEST_F(PrototypeTest, TakesASelectorAndBases) {
+  PutFile("selector", "<Softmax> <InputDim> 2 <OutputDim> 2");
+  PutFile("basis", "<LinearTransform> <InputDim> 2 <OutputDim> 2");
+  PutFile("tanh", "<Tanh> 2 2");
+  PutFile("sigmoid", "<Sigmoid> 2 2");
+  const auto nested = [](const std::string& bases) {
+    return FromPrototype("<MultiBasisComponent> <InputDim> 4 <OutputDim> 2 <SelectorProto> selector " + bases)
+        .layers.at(0)
+        .nested;
+  };
+  EXPECT_EQ(Contents(nested("").at(2)), Contents(FromBytes("<AffineTransform> 2 2 [ 1 0\n0 1 ] [ 0 0 ]")));
+  const std::vector<Model> drawn = nested("<BasisProto> basis");
+  EXPECT_NE(Contents(drawn.at(1)), Contents(drawn.at(2)));
+  EXPECT_EQ(TypeNames(nested("<BasisFilename> tanh").at(2)), "Tanh");
+  EXPECT_EQ(TypeNames(nested("<BasisFilenameVector> tanh sigmoid </BasisFilenameVector>").at(2)), "Sigmoid");
+}
+
+TEST_F(PrototypeTest, TakesAnRbmsVisibleBiasFromItsInputsMeans) {
+  PutFile("cmvn", "<AddShift> 3 3 [ -0.5 -0.75 0 ]");
+  const Model model = FromPrototype(
+      "<Rbm> <InputDim> 3 <OutputDim> 1 <VisibleType> Bernoulli <HiddenType> Gaussian "
+      "<VisibleBiasCmvnFilename> cmvn");
+  EXPECT_THAT(model.layers.at(0).tensors.at("visible_bias").values,
+              testing::Pointwise(testing::FloatNear(1e-4), {0.0, std::log(3), -std::log(9999)}));
+  EXPECT_THAT(ToBytes(model, kKaldiText), HasSubstr("\nbern gauss  [\n"));
+}
+
 TEST_F(PrototypeTest, IsRecognisedWhenAnArrayComesBeforeTheDimensions) {
   EXPECT_THAT(FromPrototype("<Splice> <ReadVector> [ 5 ] <InputDim> 1 <OutputDim> 1").layers.at(0).indices,
               ElementsAre(5));
@@ -318,6 +459,12 @@ TEST_F(PrototypeTest, SaysWhatIsWrong) {
            {"<Splice> <InputDim> 1 <OutputDim> 3 <BuildVector> 1:-1 </BuildVector>", "'1:-1' is not a range"},
            {"<Splice> <InputDim> 1 <OutputDim> 2 <BuildVector> -1:1 </BuildVector>", "component 1 <Splice>"},
            {"<LinearTransform> <InputDim> 1 <OutputDim> 1 <ReadMatrix> absent", "cannot read absent"},
+           {"<Rbm> <InputDim> 1 <OutputDim> 1 <HiddenType> bern", "needs a <VisibleType>: bern or gauss"},
+           {"<ParallelComponent> <InputDim> 1 <OutputDim> 1 <NestedNnetProto> nnet.proto",
+            "nested more than 16 deep"},
+           {"<MultiBasisComponent> <InputDim> 2 <OutputDim> 1", "needs one <SelectorProto>"},
+           {"<FramePoolingComponent> <InputDim> 1 <OutputDim> 1 <FeatureDim> 1 <PoolSize> [ 1 ]",
+            "differ in length"},
        }) {
     EXPECT_THAT(ErrorOf([text = text] { FromPrototype(text); }),
                 AllOf(HasSubstr("nnet.proto: "), HasSubstr(message)));

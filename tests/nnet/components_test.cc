@@ -17,14 +17,14 @@ namespace {
 
 using Sketches = std::vector<LayerSketch>;
 
-constexpr int kInputs = 5;
+constexpr int kInputs = kSpecimenInputs;
 
 // Without the clip that makes the backward pass something other than the gradient.
 LayerSketch Projected(std::string type, int outputs, float cells) {
   return {std::move(type), outputs, {{"CellDim", cells}, {"DiffClip", 0}}};
 }
 
-const std::vector<Sketches> kNetworks = {
+const std::vector<Sketches> kPlainNetworks = {
     {{"AffineTransform", 7}},
     {{"LinearTransform", 3}},
     {{"Sigmoid"}},
@@ -37,6 +37,10 @@ const std::vector<Sketches> kNetworks = {
     {{"AddShift"}},
     {{"Rescale"}},
     {{"LayerNorm"}},
+    {{"LengthNormComponent"}},
+    {{"SparseLinearity", 4}},
+    {{"Sigmoid"}, {"Log"}},
+    {{"Softmax"}, {"KlHmm", 4}},
     {{.type = "Splice", .indices = {-2, -1, 0, 1, 2}}},
     {{.type = "Splice", .indices = {9, 1, 1, -3, -9}}},
     {{"CuRecurrent", 6}},
@@ -63,6 +67,12 @@ const std::vector<Sketches> kNetworks = {
      {"Tanh"},
      {"AffineTransform", 2}},
     {Projected("LstmProjected", 3, 4), Projected("LstmProjected", 2, 3), {"CuRecurrent", 3}}};
+
+const std::vector<Sketches> kNetworks = [] {
+  std::vector<Sketches> networks = IntricateSpecimens();
+  networks.insert(networks.begin(), kPlainNetworks.begin(), kPlainNetworks.end());
+  return networks;
+}();
 
 // With zeros in the padding.
 Matrix64 ExpectedOutputs(const reference::Network& network, const BatchRows& batch, const Matrix64& x) {
@@ -127,7 +137,7 @@ void ExpectNear(const reference::Tensors& actual, const reference::Tensors& expe
 
 TEST(ComponentTable, HoldsEveryType) {
   std::set<std::string> tested;
-  for (const Sketches& sketches : kNetworks) tested.insert(sketches[0].type);
+  for (const Sketches& sketches : kNetworks) tested.insert(sketches.back().type);
   for (const LayerType* type : Components().types) EXPECT_THAT(tested, testing::Contains(type->name));
 }
 
@@ -154,8 +164,10 @@ TEST_P(ComponentPasses, GradientsOfParametersAndInputs) {
     SCOPED_TRACE(TypeNames(model));
     const HostMatrix dy = RandomDerivative(random_, batch, model.OutputDim());
     reference::Network exact(model.layers);
-    const reference::Tensors expected =
+    reference::Tensors expected =
         exact.Gradients([&] { return SumOfProducts(ExpectedOutputs(exact, batch, x), dy); });
+    const std::set<std::string> never_trained = {"counts", "mask", "visible_bias"};
+    std::erase_if(expected, [&](const auto& entry) { return never_trained.contains(entry.first.second); });
     ExpectNear(Gradients<float>(model, batch, x, dy), expected, 3e-5);
     ExpectNear(Gradients<Bf16>(model, batch, x, dy), expected, 0.08);
   }
@@ -203,6 +215,52 @@ TEST_P(ComponentPasses, DropoutLayersHaveTheirOwnMasksAndUseThemBothWays) {
   EXPECT_NEAR(std::ranges::count(mask.values, 0) / double{kSize * kSize}, 0.75, 0.03);
   const Matrix64 expected = Tabulate64(kSize, kSize, [&](int c, int r) { return mask(r, c) * dy(r, c); });
   EXPECT_TRUE(IsNearInNorm(runner.Gradients(batch.Training(), dy).at({0, "linearity"}), expected, 1e-6));
+}
+
+TEST_P(ComponentPasses, NestedDropoutLayersHaveTheirOwnMasks) {
+  const NetworkSketch half{32, {{"Dropout"}}};
+  const Model model = RandomModel(random_, 64, {{.type = "ParallelComponent", .nested = {half, half}}});
+  const HostMatrix y =
+      NetworkRunner<float>(device(), model.layers)
+          .Propagate(BatchOnDevice(device(), BatchRows::Full({1, 4})).Training(), Filled(4, 64, 1));
+  EXPECT_NE(y.Block(0, 4, 0, 32), y.Block(0, 4, 32, 32));
+}
+
+// Padding is such a frame, and a NaN in it would reach the weights above through 0 * NaN.
+TEST_P(ComponentPasses, AFrameOfZerosStaysFinite) {
+  BatchRows batch = BatchRows::Full({1, 2});
+  for (const char* type : {"LengthNormComponent", "Log"}) {
+    const Model model = RandomModel(random_, 2, {{"LinearTransform"}, {type}, {"LinearTransform"}});
+    const reference::Tensors gradients = Gradients<float>(model, batch, Filled(2, 2, 0), Filled(2, 2, 0));
+    for (const auto& [key, gradient] : gradients) EXPECT_THAT(gradient.values, testing::Each(0)) << type;
+    batch.rows = {{}, {}};  // Log has no floor, so it may have zeros only in padding.
+  }
+}
+
+TEST_P(ComponentPasses, MultiBasisLeavesOutABasisThatAnUtteranceHardlyUses) {
+  const NetworkSketch basis{1, {{"AffineTransform", 2}}};
+  const Model model = RandomModel(
+      random_, 3,
+      {{.type = "MultiBasisComponent", .output_dim = 2, .nested = {{2, {{"Softmax"}}}, basis, basis}}});
+  const BatchRows batch = BatchRows::Ragged({9, 8}, random_);
+  // The second basis has 0.03 of each frame, so it counts in utterances of four frames or more.
+  const HostMatrix x = Tabulate(batch.shape.Rows(), 3, [](int /*r*/, int c) { return c == 2 ? -2.5 : 1; });
+  const HostMatrix y =
+      NetworkRunner<float>(device(), model.layers).Propagate(BatchOnDevice(device(), batch).Scoring(), x);
+  const Matrix64 expected =
+      PickRows(ExpectedOutputs(reference::Network(model.layers), batch, x), batch.Frames());
+  EXPECT_EQ(std::set(expected.values.begin(), expected.values.end()).size(), 4U);
+  EXPECT_TRUE(IsNearInNorm(PickRows(y, batch.Frames()), expected, 1e-5));
+}
+
+TEST_P(ComponentPasses, GradientBoostMultipliesTheDerivative) {
+  const BatchRows batch = BatchRows::Full({20, 2});
+  const HostMatrix x = RandomMatrix(random_, 40, 3), dy = RandomMatrix(random_, 40, 3);
+  const Model model = RandomModel(random_, 3, {{"AddShift"}, {"SimpleSentenceAveragingComponent"}});
+  reference::Network exact(model.layers);
+  ExpectNear(Gradients<float>(model, batch, x, dy),
+             exact.Gradients([&] { return 100 * SumOfProducts(ExpectedOutputs(exact, batch, x), dy); }),
+             3e-5);
 }
 
 INSTANTIATE_ON_EACH_DEVICE(ComponentPasses);

@@ -27,6 +27,62 @@ Matrix64 Reversed(const Matrix64& x) {
   return Tabulate64(x.rows, x.cols, [&](int t, int c) { return x(x.rows - 1 - t, c); });
 }
 
+Matrix64 Columns(const Matrix64& x, int first, int count) {
+  return Tabulate64(x.rows, count, [&](int t, int c) { return x(t, first + c); });
+}
+
+Matrix64 Beside(const Matrix64& a, const Matrix64& b) {
+  return Tabulate64(a.rows, a.cols + b.cols,
+                    [&](int t, int c) { return c < a.cols ? a(t, c) : b(t, c - a.cols); });
+}
+
+double ColumnSum(const Matrix64& x, int c) {
+  double sum = 0;
+  for (int t = 0; t < x.rows; ++t) sum += x(t, c);
+  return sum;
+}
+
+// KL(row t of x || row s of the counts, as a distribution).
+double Divergence(const Matrix64& x, int t, const Matrix64& counts, int s) {
+  double total = 0, divergence = 0;
+  for (int c = 0; c < x.cols; ++c) total += counts(s, c);
+  for (int c = 0; c < x.cols; ++c)
+    divergence += x(t, c) * std::log(x(t, c) / std::max(counts(s, c) / std::max(total, 1e-20), 1e-20));
+  return divergence;
+}
+
+double Convolved(const Layer& layer, const Matrix64& filters, const Matrix64& bias, const Matrix64& x, int t,
+                 int c) {
+  const int dim = layer.Count("PatchDim"), stride = layer.Count("PatchStride");
+  const int filter = c % filters.rows, start = c / filters.rows * layer.Count("PatchStep");
+  double sum = bias(0, filter);
+  for (int frame = 0; frame < x.cols / stride; ++frame) {
+    for (int d = 0; d < dim; ++d) sum += filters(filter, frame * dim + d) * x(t, frame * stride + start + d);
+  }
+  return sum;
+}
+
+double Pooled(const Layer& layer, const Matrix64& x, int t, int c) {
+  const int size = layer.Count("PoolSize"), stride = layer.Count("PoolStride");
+  double max = -HUGE_VAL, sum = 0;
+  for (int i = 0; i < size; ++i) {
+    const double value = x(t, (c / stride * layer.Count("PoolStep") + i) * stride + c % stride);
+    max = std::max(max, value);
+    sum += value;
+  }
+  return layer.Is("MaxPoolingComponent") ? max : sum / size;
+}
+
+double FramesPooled(const Layer& layer, const Matrix64& weights, const Matrix64& x, int t, int c) {
+  const int dim = layer.Count("FeatureDim"), at = 2 * (c / dim);
+  int earlier = 0;
+  for (int i = 1; i < at; i += 2) earlier += layer.indices[i];
+  double sum = 0;
+  for (int i = 0; i < layer.indices[at + 1]; ++i)
+    sum += weights(0, earlier + i) * x(t, (layer.indices[at] + i) * dim + c % dim);
+  return sum;
+}
+
 }  // namespace
 
 double Clip(double x, double limit) { return limit > 0 ? std::clamp(x, -limit, limit) : x; }
@@ -51,6 +107,12 @@ Matrix64 Softmax(const Matrix64& x) {
     for (int c = 0; c < x.cols; ++c) sum += y(r, c) = std::exp(x(r, c) - largest);
     for (int c = 0; c < x.cols; ++c) y(r, c) /= sum;
   }
+  return y;
+}
+
+Matrix64 BlockSoftmax(const Matrix64& x, std::span<const int> sizes) {
+  Matrix64 y(x.rows, 0);
+  for (const int size : sizes) y = Beside(y, Softmax(Columns(x, y.cols, size)));
   return y;
 }
 
@@ -95,25 +157,28 @@ Matrix64 FiniteDifferences(Matrix64& x, const std::function<double()>& loss) {
   });
 }
 
-Network::Network(std::span<const Layer> all_layers) : layers(all_layers) {
-  for (int i = 0; i < std::ssize(layers); ++i) {
-    for (const auto& [name, values] : layers[i].tensors) tensors[{i, name}] = values;
+Network::Network(std::span<const Layer> all_layers) : layers(all_layers), all(AllLayers(layers)) {
+  for (int i = 0; i < std::ssize(all); ++i) {
+    for (const auto& [name, values] : all[i]->tensors) tensors[{i, name}] = values;
   }
 }
 
-Matrix64 Network::Forward(Matrix64 x) const {
-  for (int i = 0; i < std::ssize(layers); ++i) x = Forward(i, x);
+Matrix64 Network::Forward(Matrix64 x) const { return Forward(layers, std::move(x)); }
+
+Matrix64 Network::Forward(std::span<const Layer> chain, Matrix64 x) const {
+  for (const Layer& layer : chain)
+    x = Forward(static_cast<int>(std::ranges::find(all, &layer) - all.begin()), x);
   return x;
 }
 
 Matrix64 Network::Forward(int layer, const Matrix64& x) const {
-  const std::string& type = layers[layer].type->name;
-  const int outputs = layers[layer].output_dim;
+  const std::string& type = all[layer]->type->name;
+  const int outputs = all[layer]->output_dim;
   const auto tensor = [&](const char* name) -> const Matrix64& { return tensors.at({layer, name}); };
   const auto each = [&](const Formula& formula) { return Tabulate64(x.rows, outputs, formula); };
 
   if (type == "LinearTransform") return each([&](int t, int c) { return Dot(tensor("linearity"), c, x, t); });
-  if (type == "AffineTransform")
+  if (type == "AffineTransform" || type == "SparseLinearity")
     return each([&](int t, int c) { return Dot(tensor("linearity"), c, x, t) + tensor("bias")(0, c); });
   if (type == "Sigmoid") return each([&](int t, int c) { return Sigmoid(x(t, c)); });
   if (type == "Tanh") return each([&](int t, int c) { return std::tanh(x(t, c)); });
@@ -128,7 +193,7 @@ Matrix64 Network::Forward(int layer, const Matrix64& x) const {
     return each(
         [&](int t, int c) { return Standardized(x, t, c) * tensor("gain")(0, c) + tensor("bias")(0, c); });
   if (type == "Splice") {
-    const std::vector<int>& offsets = layers[layer].indices;
+    const std::vector<int>& offsets = all[layer]->indices;
     return each(
         [&](int t, int c) { return x(std::clamp(t + offsets[c / x.cols], 0, x.rows - 1), c % x.cols); });
   }
@@ -140,7 +205,65 @@ Matrix64 Network::Forward(int layer, const Matrix64& x) const {
                    backward = Reversed(Lstm(layer, "backward_", Reversed(x)).r);
     return each([&](int t, int c) { return (c < forward.cols ? forward : backward)(t, c % forward.cols); });
   }
-  throw std::logic_error("<" + type + "> has no reference");
+  return all[layer]->nested.empty() ? ByColumns(layer, x) : WithNested(*all[layer], x);
+}
+
+Matrix64 Network::ByColumns(int layer, const Matrix64& x) const {
+  const Layer& own = *all[layer];
+  const auto tensor = [&](const char* name) -> const Matrix64& { return tensors.at({layer, name}); };
+  const auto each = [&](const Formula& formula) { return Tabulate64(x.rows, own.output_dim, formula); };
+
+  if (own.Is("Copy")) return each([&](int t, int c) { return x(t, own.indices[c] - 1); });
+  if (own.Is("Log")) return each([&](int t, int c) { return std::log(x(t, c)); });
+  if (own.Is("LengthNormComponent"))
+    return each([&](int t, int c) { return x(t, c) / std::sqrt(Dot(x, t, x, t)); });
+  if (own.Is("BlockSoftmax")) return BlockSoftmax(x, own.indices);
+  if (own.Is("Rbm") || own.Is("RbmSparse")) {
+    const Activation f = own.Setting("HiddenType") == 0 ? Activation::kSigmoid : Activation::kIdentity;
+    return each([&](int t, int c) {
+      return reference::Activate(f, Dot(tensor("linearity"), c, x, t) + tensor("bias")(0, c));
+    });
+  }
+  if (own.Is("KlHmm")) return each([&](int t, int s) { return -Divergence(x, t, tensor("counts"), s); });
+  if (own.Is("ConvolutionalComponent"))
+    return each([&](int t, int c) { return Convolved(own, tensor("linearity"), tensor("bias"), x, t, c); });
+  if (own.Is("MaxPoolingComponent") || own.Is("AveragePoolingComponent"))
+    return each([&](int t, int c) { return Pooled(own, x, t, c); });
+  if (own.Is("FramePoolingComponent"))
+    return each([&](int t, int c) { return FramesPooled(own, tensor("weights"), x, t, c); });
+  if (own.Is("SimpleSentenceAveragingComponent")) {
+    const double divisor = own.Setting("OnlySumming") != 0 ? 1.0 : x.rows + double{own.Setting("Shrinkage")};
+    return each([&](int /*t*/, int c) { return ColumnSum(x, c) / divisor; });
+  }
+  throw std::logic_error("<" + own.type->name + "> has no reference");
+}
+
+Matrix64 Network::WithNested(const Layer& layer, const Matrix64& x) const {
+  const auto run = [&](const Model& nested, int first) {
+    return Forward(nested.layers, Columns(x, first, nested.InputDim()));
+  };
+  if (layer.Is("SentenceAveragingComponent")) {
+    const Matrix64 inner = run(layer.nested[0], 0);
+    return Beside(
+        Tabulate64(x.rows, inner.cols, [&](int /*t*/, int c) { return ColumnSum(inner, c) / x.rows; }), x);
+  }
+  if (layer.Is("ParallelComponent")) {
+    Matrix64 y(x.rows, 0);
+    int first = 0;
+    for (const Model& branch : layer.nested) {
+      y = Beside(y, run(branch, first));
+      first += branch.InputDim();
+    }
+    return y;
+  }
+  const Matrix64 weights = run(layer.nested[0], layer.nested[1].InputDim());
+  Matrix64 y(x.rows, layer.output_dim);
+  for (int k = 0; k < weights.cols; ++k) {
+    if (ColumnSum(weights, k) <= 0.1) continue;
+    const Matrix64 basis = run(layer.nested[k + 1], 0);
+    y = Tabulate64(y.rows, y.cols, [&](int t, int c) { return y(t, c) + weights(t, k) * basis(t, c); });
+  }
+  return y;
 }
 
 Matrix64 Network::Recurrent(int layer, Activation f, const Matrix64& x) const {
@@ -155,13 +278,13 @@ Matrix64 Network::Recurrent(int layer, Activation f, const Matrix64& x) const {
 }
 
 LstmTrace Network::Lstm(int layer, const std::string& prefix, const Matrix64& x) const {
-  const bool plain = layers[layer].Is("Lstm");
+  const bool plain = all[layer]->Is("Lstm");
   const auto tensor = [&](const char* name) -> const Matrix64& { return tensors.at({layer, prefix + name}); };
   const Matrix64 &w_x = tensor("w_x"), &w_r = tensor("w_r"), &b = tensor("bias");
   const int cells = w_x.rows / 4;
   const auto peephole = [&](const char* name) { return plain ? Matrix64(1, cells) : tensor(name); };
   const Matrix64 p_i = peephole("peephole_i"), p_f = peephole("peephole_f"), p_o = peephole("peephole_o");
-  const double cell_clip = layers[layer].Setting("CellClip");
+  const double cell_clip = all[layer]->Setting("CellClip");
 
   const Matrix64 zeros(x.rows, cells);
   LstmTrace s{zeros, zeros, zeros, zeros, zeros, zeros, Matrix64(x.rows, w_r.cols)};

@@ -18,6 +18,7 @@ double Clip(double x, double limit);
 double Activate(Activation f, double x);
 double Slope(Activation f, double y);  // From the output.
 Matrix64 Softmax(const Matrix64& x);
+Matrix64 BlockSoftmax(const Matrix64& x, std::span<const int> sizes);
 
 // Kaldi's update of one weight. `rate` includes the tensor's coefficient.
 struct SgdRule {
@@ -47,6 +48,9 @@ struct Network {
 
   Matrix64 Forward(Matrix64 x) const;
   Matrix64 Forward(int layer, const Matrix64& x) const;
+  Matrix64 Forward(std::span<const Layer> chain, Matrix64 x) const;
+  Matrix64 ByColumns(int layer, const Matrix64& x) const;
+  Matrix64 WithNested(const Layer& layer, const Matrix64& x) const;
   Matrix64 Recurrent(int layer, Activation f, const Matrix64& x) const;
   LstmTrace Lstm(int layer, const std::string& prefix, const Matrix64& x) const;
 
@@ -54,6 +58,7 @@ struct Network {
   Tensors Gradients(const std::function<double()>& loss);
 
   std::span<const Layer> layers;
+  std::vector<const Layer*> all;  // A layer's index is its place here.
   Tensors tensors;
 };
 

@@ -199,8 +199,8 @@ class Trainers : public DeviceTest {
       trainer->Save(trained);
       for (const auto& [key, expected] : exact.Tensors()) {
         const auto& [index, name] = key;
-        const HostMatrix &before = initial.layers[index].tensors.at(name),
-                         &after = trained.layers[index].tensors.at(name);
+        const HostMatrix &before = AllLayers(initial.layers)[index]->tensors.at(name),
+                         &after = AllLayers(trained.layers)[index]->tensors.at(name);
         EXPECT_TRUE(IsNearInNorm(Change(after, before), Change(expected, before), limit))
             << name << " of layer " << index;
       }

@@ -1,5 +1,7 @@
 // AffineTransform, y = W x + b, and LinearTransform, which has no b.
-#include "nnet/component.h"
+#include "nnet/components/affine.h"
+
+#include <utility>
 
 namespace senone {
 namespace {
@@ -9,16 +11,18 @@ class Affine final : public Component<T> {
  public:
   using View = MatrixView<const T>;
 
-  explicit Affine(const Blueprint<T>& plan)
+  explicit Affine(const Blueprint<T>& plan, std::function<void(const Parameter&)> constrain = {})
       : device_(plan.device),
         fusion_(plan.fusion),
-        bias_(plan.layer.Is("AffineTransform")
+        bias_(plan.layer.tensors.contains("bias")
                   ? &plan.Vector("bias", {plan.layer.Setting("BiasLearnRateCoef")})
                   : nullptr),
-        weights_(
-            plan.Weights("linearity", {.coefficient = plan.layer.Setting("LearnRateCoef"),
-                                       .penalized = true,
-                                       .max_norm = bias_ != nullptr ? plan.layer.Setting("MaxNorm") : 0})) {}
+        weights_(plan.Weights("linearity", {.coefficient = plan.layer.Setting("LearnRateCoef"),
+                                            .penalized = true,
+                                            .max_norm = plan.layer.type->FindSetting("MaxNorm") != nullptr
+                                                            ? plan.layer.Setting("MaxNorm")
+                                                            : 0,
+                                            .constrain = std::move(constrain)})) {}
 
   View Propagate(const Pass& /*pass*/, View x) override {
     const View w = weights_.As<T>();
@@ -54,29 +58,50 @@ class Affine final : public Component<T> {
   CuMatrix<T> y_{device_}, dx_{device_};
 };
 
-TensorSpec Linearity(const Layer& layer) {
-  return {"linearity", layer.output_dim, layer.input_dim, Normal(layer.Setting("ParamStddev"))};
+TensorSpec Linearity(const Layer& layer, int outputs, int inputs) {
+  return {"linearity", outputs, inputs, Normal(layer.Setting("ParamStddev"))};
 }
+
+SettingSpec Deviation() { return {"ParamStddev", 0.1F, SettingSpec::kPrototypeOnly}; }
 
 }  // namespace
 
+template <class T>
+std::unique_ptr<Component<T>> MakeAffine(const Blueprint<T>& plan,
+                                         std::function<void(const Parameter&)> constrain) {
+  return std::make_unique<Affine<T>>(plan, std::move(constrain));
+}
+
+template std::unique_ptr<Component<float>> MakeAffine(const Blueprint<float>&,
+                                                      std::function<void(const Parameter&)>);
+template std::unique_ptr<Component<Bf16>> MakeAffine(const Blueprint<Bf16>&,
+                                                     std::function<void(const Parameter&)>);
+
+std::vector<SettingSpec> AffineSettings() {
+  return {{"LearnRateCoef", 1},
+          {"BiasLearnRateCoef", 1},
+          {"MaxNorm", 0},
+          Deviation(),
+          {"BiasMean", -2, SettingSpec::kPrototypeOnly, -INFINITY},
+          {"BiasRange", 2, SettingSpec::kPrototypeOnly}};
+}
+
+std::vector<TensorSpec> AffineTensors(const Layer& layer, int outputs, int inputs) {
+  return {
+      Linearity(layer, outputs, inputs),
+      {"bias", TensorSpec::kVector, outputs, Uniform(layer.Setting("BiasMean"), layer.Setting("BiasRange"))}};
+}
+
 std::vector<ComponentType> AffineTypes() {
-  const SettingSpec deviation{"ParamStddev", 0.1F, SettingSpec::kPrototypeOnly};
-  const LayerType affine{.name = "AffineTransform",
-                         .settings = {{"LearnRateCoef", 1},
-                                      {"BiasLearnRateCoef", 1},
-                                      {"MaxNorm", 0},
-                                      deviation,
-                                      {"BiasMean", -2, SettingSpec::kPrototypeOnly, -INFINITY},
-                                      {"BiasRange", 2, SettingSpec::kPrototypeOnly}},
-                         .tensors = [](const Layer& layer) -> std::vector<TensorSpec> {
-                           return {Linearity(layer),
-                                   {"bias", TensorSpec::kVector, layer.output_dim,
-                                    Uniform(layer.Setting("BiasMean"), layer.Setting("BiasRange"))}};
-                         }};
+  const LayerType affine{
+      .name = "AffineTransform", .settings = AffineSettings(), .tensors = [](const Layer& layer) {
+        return AffineTensors(layer, layer.output_dim, layer.input_dim);
+      }};
   const LayerType linear{.name = "LinearTransform",
-                         .settings = {{"LearnRateCoef", 1}, deviation},
-                         .tensors = [](const Layer& layer) { return std::vector{Linearity(layer)}; }};
+                         .settings = {{"LearnRateCoef", 1}, Deviation()},
+                         .tensors = [](const Layer& layer) {
+                           return std::vector{Linearity(layer, layer.output_dim, layer.input_dim)};
+                         }};
   const auto absorbing = [](const LayerType& type) {
     return ComponentType{type, FactoriesOf<Affine>(), Context::kFrame, Activation::kIdentity, true};
   };

@@ -55,7 +55,7 @@ std::vector<TensorSpec> CheckOffsets(const Layer& layer) {
 }  // namespace
 
 std::vector<ComponentType> SpliceTypes() {
-  return {{{.name = "Splice", .has_indices = true, .tensors = CheckOffsets},
+  return {{{.name = "Splice", .aliases = {"TimeShift"}, .has_indices = true, .tensors = CheckOffsets},
            FactoriesOf<Splice>(),
            Context::kWholeUtterance}};
 }

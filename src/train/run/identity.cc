@@ -11,7 +11,8 @@ namespace {
 
 std::string Fingerprint(const Model& model) {
   Digest digest;
-  for (const Layer& layer : model.layers) {
+  for (const Layer* each : AllLayers(model.layers)) {
+    const Layer& layer = *each;
     digest.Add(layer.type->name);
     digest.Add(layer.indices);
     // Settings at their defaults are left out, so that a later release may add some.
