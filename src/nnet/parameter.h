@@ -21,6 +21,7 @@ struct UpdateRule {
   float gradient_clip = 0;
   float max_norm = 0;
   std::function<void(const Parameter&)> constrain = {};  // If given, it follows every update, on the device.
+  bool sparse = false;  // Whether the model keeps a mask of the values that stay 0.
 };
 
 // A tensor on the device: the float master, and a narrow copy if bfloat16 products read it.

@@ -107,7 +107,7 @@ SgdStep Optimizer<T>::SgdStepFor(const Parameter& parameter) const {
           .coefficient = rule.coefficient,
           .momentum = options_.momentum,
           .clip = rule.gradient_clip,
-          .l1 = rule.penalized ? options_.l1_penalty : 0,
+          .l1 = rule.penalized && (rule.sparse || !options_.l1_only_if_sparse) ? options_.l1_penalty : 0,
           .l2 = rule.penalized ? options_.l2_penalty : 0,
           .decays_last = options_.decay_last};
 }

@@ -16,9 +16,10 @@ struct OptimizerOptions {
   float l1_penalty = 0;
   float l2_penalty = 0;
   OptimizerKind kind = OptimizerKind::kSgd;
-  float weight_decay = 0;   // AdamW's.
-  float clip_norm = 0;      // A limit on the norm of the whole gradient, per frame; 0 for none.
-  bool decay_last = false;  // SGD's L2 decay follows the step, as in TNet.
+  float weight_decay = 0;          // AdamW's.
+  float clip_norm = 0;             // A limit on the norm of the whole gradient, per frame; 0 for none.
+  bool decay_last = false;         // SGD's L2 decay follows the step, as in TNet.
+  bool l1_only_if_sparse = false;  // As in TNet, where only <sparselinearity> has an L1 penalty.
 };
 
 // SgdStep or AdamStep for each trained parameter. Plain SGD stores no gradient: its update is the epilogue of

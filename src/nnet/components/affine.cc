@@ -22,7 +22,8 @@ class Affine final : public Component<T> {
                                             .max_norm = plan.layer.type->FindSetting("MaxNorm") != nullptr
                                                             ? plan.layer.Setting("MaxNorm")
                                                             : 0,
-                                            .constrain = std::move(constrain)})) {}
+                                            .constrain = std::move(constrain),
+                                            .sparse = plan.layer.tensors.contains("mask")})) {}
 
   View Propagate(const Pass& /*pass*/, View x) override {
     const View w = weights_.As<T>();
