@@ -36,8 +36,10 @@ class TrimmingForwarder final : public Forwarder {
   std::unique_ptr<Forwarder> lower_, upper_;
 };
 
-bool CarriesState(const Layer& layer) {
-  return TypeOf(layer).context == Context::kPast || TypeOf(layer).context == Context::kFuture;
+bool CarriesState(const Layer& outer) {
+  return std::ranges::any_of(AllLayers(std::span(&outer, 1)), [](const Layer* layer) {
+    return TypeOf(*layer).context == Context::kPast || TypeOf(*layer).context == Context::kFuture;
+  });
 }
 
 }  // namespace

@@ -127,6 +127,23 @@ TEST_F(TnetProgramTest, EachTrainerKeepsItsLearningRateConvention) {
   }
 }
 
+TEST_F(TnetProgramTest, FactorsReachNestedLayersAndL1OnlySparseOnes) {
+  PutFile("lower", "<discretelinearity> 3 3 2 m 1 1 1 m 2 2 1 0 0 1 v 3 0 0 0");
+  Succeeds("nnet-concat lower init both");
+  const std::string command =
+      fmt::format("TNetCu {} --BUNCHSIZE=4 --RANDOMIZE=F -n 0.1 --L1=100 --TARGETMMF=out", kLabels);
+  Out(command + " -H both --LEARNRATEFACTORS=0,1 'fea/train00.fea[0,11]'");
+  Succeeds(
+      "nnet-copy --remove-first-components=1 out upper && nnet-copy --remove-last-components=2 out frozen && "
+      "nnet-copy lower - | cmp - frozen");
+  EXPECT_THAT(ParametersIn("upper"), Pointwise(FloatNear(1e-6), TrainedByHand({4, 0.025, 0, 0}, 12)));
+
+  Succeeds("sed s/biased/sparse/ init >sparse");
+  Out(command + " -H sparse fea/train00.fea");
+  EXPECT_THAT(ReadModel("out", Components()).layers[0].tensors.at("linearity").values,
+              testing::Each(FloatNear(0, 0.1)));
+}
+
 TEST_F(TnetProgramTest, ResultLinesCountEveryFrameAsTheSchedulersReadThem) {
   double xent = 0, squares = 0;
   std::array<int, 3> frames{}, right{};

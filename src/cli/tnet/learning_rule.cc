@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -10,13 +11,16 @@
 namespace senone {
 namespace {
 
-// The settings that scale a layer's learning rates, unless they freeze it.
-std::vector<std::string> LiveCoefficients(const Layer& layer) {
-  std::vector<std::string> names;
-  for (const SettingSpec& spec : layer.type->settings) {
-    if (spec.name.ends_with("LearnRateCoef") && layer.Setting(spec.name) != 0) names.push_back(spec.name);
+// The settings that scale the learning rates of a layer and of those nested in it, but for any that are 0.
+std::vector<std::pair<Layer*, std::string>> LiveCoefficients(Layer& outer) {
+  std::vector<std::pair<Layer*, std::string>> live;
+  for (Layer* layer : AllLayers(std::span(&outer, 1))) {
+    for (const SettingSpec& spec : layer->type->settings) {
+      if (spec.name.ends_with("LearnRateCoef") && layer->Setting(spec.name) != 0)
+        live.emplace_back(layer, spec.name);
+    }
   }
-  return names;
+  return live;
 }
 
 }  // namespace
@@ -31,12 +35,13 @@ OptimizerOptions TnetLearningRule::EngineOptions() const {
   return {.momentum = momentum,
           .l1_penalty = l1 / (1 - momentum),
           .l2_penalty = weight_cost / (1 - momentum),
-          .decay_last = true};
+          .decay_last = true,
+          .l1_only_if_sparse = true};
 }
 
 void TnetLearningRule::ApplyFactors(Model& model) const {
   if (factors.empty()) return;
-  const auto is_trainable = [](const Layer& layer) { return !LiveCoefficients(layer).empty(); };
+  const auto is_trainable = [](Layer& layer) { return !LiveCoefficients(layer).empty(); };
   if (const auto trainable = std::ranges::count_if(model.layers, is_trainable);
       trainable != std::ssize(factors))
     Fail("LEARNRATEFACTORS has {} factors, but the model has {} trainable components", factors.size(),
@@ -44,8 +49,8 @@ void TnetLearningRule::ApplyFactors(Model& model) const {
   auto factor = factors.begin();
   for (Layer& layer : model.layers) {
     if (!is_trainable(layer)) continue;
-    for (const std::string& name : LiveCoefficients(layer))
-      layer.settings[name] = layer.Setting(name) * *factor;
+    for (const auto& [owner, name] : LiveCoefficients(layer))
+      owner->settings[name] = owner->Setting(name) * *factor;
     ++factor;
   }
 }

@@ -1,6 +1,7 @@
 // TNet, TNetCu and TRecurrentCu: one pass over the data, with TNet's result lines.
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "base/log.h"
@@ -35,6 +36,17 @@ std::string LossReport(const LossTotals& totals, std::int64_t frames, Objective 
               : fmt::format("Mse:{}", figures);
 }
 
+std::vector<Layer::Settings> SettingsOf(const Model& model) {
+  std::vector<Layer::Settings> settings;
+  std::ranges::transform(AllLayers(model.layers), std::back_inserter(settings), &Layer::settings);
+  return settings;
+}
+
+void RestoreSettings(const std::vector<Layer::Settings>& settings, Model& model) {
+  auto saved = settings.begin();
+  for (Layer* layer : AllLayers(model.layers)) layer->settings = *saved++;
+}
+
 class TnetPass {
  public:
   TnetPass(TnetTool& tool, TnetTrainerOptions options)
@@ -47,9 +59,7 @@ class TnetPass {
     const std::string output = training_ ? tool_.AsOutput(options_.TargetModel(tool_.ModelName())) : "";
 
     // The factors belong to this pass, so the model is written with the settings that it came with.
-    std::vector<decltype(Layer::settings)> settings;
-    settings.reserve(models.network.layers.size());
-    for (const Layer& layer : models.network.layers) settings.push_back(layer.settings);
+    const std::vector<Layer::Settings> settings = SettingsOf(models.network);
     options_.rule.ApplyFactors(models.network);
     const Compute compute = tool_.OpenDevice();
     Job job(*compute.device, std::move(models.transform), std::move(models.network),
@@ -60,7 +70,7 @@ class TnetPass {
       Fail("training diverged to NaN or infinity, so no model was written; lower LEARNINGRATE from {}",
            options_.rule.learning_rate);
     }
-    for (std::size_t i = 0; i < settings.size(); ++i) job.GetModel().layers[i].settings = settings[i];
+    RestoreSettings(settings, job.GetModel());
     if (training_) WriteModel(job.GetModel(), Components(), {}, output);
     PrintResult(result);
     if (options_.confusion_mode != ConfusionMode::kNone) PrintConfusions(job, compute.precision);
@@ -68,9 +78,17 @@ class TnetPass {
 
  private:
   void CheckModel(const Model& network) const {
-    if (options_.objective == Objective::kXent && !EndsInSoftmax(network.layers))
-      Fail("{}: cross-entropy needs a model that ends in <softmax>; for other outputs use -O mse",
-           tool_.ModelName());
+    try {
+      PlanLoss(network.layers, options_.objective);
+    } catch (const Error&) {  // Its message names an option of Kaldi's.
+      Fail(
+          "{}: cross-entropy needs a model that ends in <softmax> or <blocksoftmax>; for other outputs use "
+          "-O mse",
+          tool_.ModelName());
+    }
+    const auto is_sparse = [](const Layer* layer) { return layer->Is("SparseLinearity"); };
+    if (options_.rule.l1 > 0 && std::ranges::none_of(AllLayers(network.layers), is_sparse))
+      Warn("L1 has no effect, as {} has no <sparselinearity>", tool_.ModelName());
     if (training_ && !options_.online && ContextOf(network.layers) != Context::kFrame) {
       Fail(
           "{} needs frames in their order, so {} cannot train it. Move any <expand> into the "
