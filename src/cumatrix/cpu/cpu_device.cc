@@ -1,4 +1,5 @@
 #include <oneapi/dnnl/dnnl.h>
+#include <sys/mman.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -49,8 +50,13 @@ class CpuDevice final : public Device {
 
   std::size_t MemoryBytes() const override { return HostMemoryBytes(); }
   void* Allocate(std::size_t bytes) override {
-    void* memory = std::aligned_alloc(kAlignment, RoundUp(bytes, kAlignment));
+    // Touching a large block for the first time costs several times more in small pages than in huge ones.
+    constexpr std::size_t kHugePage = 1 << 21;
+    const bool large = bytes >= 4 * kHugePage;
+    const std::size_t alignment = large ? kHugePage : kAlignment;
+    void* memory = std::aligned_alloc(alignment, RoundUp(bytes, alignment));
     if (memory == nullptr) Fail("out of memory: another {} MB were needed", bytes >> 20);
+    if (large) madvise(memory, bytes, MADV_HUGEPAGE);
     return std::memset(memory, 0, bytes);
   }
   void Free(void* memory) noexcept override { std::free(memory); }
