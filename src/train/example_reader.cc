@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "io/features.h"
 
@@ -50,7 +51,7 @@ void AppendWeights(const std::vector<float>* weights, const float* scale, int fr
 
 ExampleReader::ExampleReader(const DataOptions& options, DataShape shape)
     : options_(options),
-      shape_(shape),
+      shape_(std::move(shape)),
       features_(options.features),
       targets_(options.targets, TargetReader(options.target_format)) {
   if (!options.frame_weights.empty()) frame_weights_.emplace(options.frame_weights, &ValueReader::Vector);
@@ -127,7 +128,6 @@ void ExampleReader::Append(const std::string& key, Examples& examples) {
 
 // Leaves the frame's targets as the losses want them: sorted, each id once, and for xent without zeros.
 void ExampleReader::AppendTargets(std::span<const Target> frame, Posterior& to) {
-  const bool xent = shape_.objective == Objective::kXent;
   if (shape_.num_outputs == 0)
     shape_.num_outputs =
         options_.target_format == TargetFormat::kMatrix ? static_cast<int>(frame.size()) : kLargestDim;
@@ -141,6 +141,7 @@ void ExampleReader::AppendTargets(std::span<const Target> frame, Posterior& to) 
       Fail("the label {} is out of range: the model has {} outputs, numbered from 0{}", target.id,
            shape_.num_outputs, target.id < 0 ? "" : " (transition-ids need ali-to-pdf)");
     }
+    const bool xent = shape_.ObjectiveOf(target.id) == Objective::kXent;
     if (!std::isfinite(target.mass) || (xent && target.mass < 0))
       Fail("the label {} has the mass {}", target.id, target.mass);
     if (!xent || target.mass > 0) all.push_back(target);

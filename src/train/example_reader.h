@@ -33,6 +33,14 @@ struct DataShape {
   int feature_dim;
   int num_outputs;
   Objective objective;
+  std::vector<Task> tasks = {};  // If there are any, they stand in for the objective.
+
+  Objective ObjectiveOf(int output) const {
+    for (const Task& task : tasks) {
+      if ((output -= task.dim) < 0) return task.objective;
+    }
+    return objective;
+  }
 };
 
 struct SkippedUtterance {
