@@ -59,14 +59,17 @@ void Examples::RemoveMargins() {
 ExampleReader::ExampleReader(const DataOptions& options, DataShape shape)
     : ExampleReader{std::make_unique<TableReader>(options.features, options.htk),
                     TargetTable::Open(options.targets, options.target_format, options.label_map), options,
-                    shape} {}
+                    std::move(shape)} {}
 
 ExampleReader::ExampleReader(std::unique_ptr<TableReader> features, std::unique_ptr<TargetTable> targets,
                              const DataOptions& options, DataShape shape)
-    : options_(options), shape_(shape), features_(std::move(features)), targets_(std::move(targets)) {
+    : options_(options),
+      shape_(std::move(shape)),
+      features_(std::move(features)),
+      targets_(std::move(targets)) {
   if (const int labels = Targets().num_labels; labels > 0) {
-    if (shape.num_outputs != 0 && shape.num_outputs != labels)
-      Fail("the label map has {} names, but the model has {} outputs", labels, shape.num_outputs);
+    if (shape_.num_outputs != 0 && shape_.num_outputs != labels)
+      Fail("the label map has {} names, but the model has {} outputs", labels, shape_.num_outputs);
     shape_.num_outputs = labels;
   }
   if (Targets().by_logical_name && options.frame_weights.empty() && options.utterance_weights.empty())
@@ -160,7 +163,6 @@ void ExampleReader::AppendFeatures(int frames, Examples& examples) const {
 
 // Leaves the frame's targets as the losses want them: sorted, each id once, and for xent without zeros.
 void ExampleReader::AppendTargets(std::span<const Target> frame, Posterior& to) {
-  const bool xent = shape_.objective == Objective::kXent;
   if (shape_.num_outputs == 0)
     shape_.num_outputs = Targets().dense ? static_cast<int>(frame.size()) : kLargestDim;
   if (Targets().dense && std::ssize(frame) != shape_.num_outputs) {
@@ -173,6 +175,7 @@ void ExampleReader::AppendTargets(std::span<const Target> frame, Posterior& to) 
       Fail("the label {} is out of range: the model has {} outputs, numbered from 0{}", target.id,
            shape_.num_outputs, target.id < 0 ? "" : " (transition-ids need ali-to-pdf)");
     }
+    const bool xent = shape_.ObjectiveOf(target.id) == Objective::kXent;
     if (!std::isfinite(target.mass) || (xent && target.mass < 0))
       Fail("the label {} has the mass {}", target.id, target.mass);
     if (!xent || target.mass > 0) all.push_back(target);
