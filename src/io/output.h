@@ -22,13 +22,16 @@ class Output {
   // Fails now if a file of that name could not be written later, after long work.
   static void CheckWritable(std::string_view name);
 
+  // The name under which a file is written as such. Fails if its path looks like a command.
+  static std::string NameOfFile(const std::string& path);
+
   const std::string& Name() const { return name_; }
   std::int64_t BytesWritten() const { return bytes_written_; }
   bool IsRegularFile() const { return file_.has_value(); }
 
   void Write(std::string_view bytes);
   void Flush();
-  void Commit();
+  void Commit(Durability durability = Durability::kSynced);
 
  private:
   void WriteThrough(std::string_view bytes);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <type_traits>
@@ -11,12 +12,16 @@
 
 namespace senone {
 
+class Parameter;
+
 // What a model says about how one of its tensors is trained.
 struct UpdateRule {
   float coefficient = 1;   // Multiplies the learning rate; 0 freezes the tensor.
   bool penalized = false;  // Whether L1 and L2 apply.
   float gradient_clip = 0;
   float max_norm = 0;
+  std::function<void(const Parameter&)> constrain = {};  // If given, it follows every update, on the device.
+  bool sparse = false;  // Whether the model keeps a mask of the values that stay 0.
 };
 
 // A tensor on the device: float32, in two halves if bfloat16 products read it.
@@ -26,7 +31,7 @@ class Parameter {
       : device_(device),
         layer_(layer),
         name_(std::move(name)),
-        rule_(rule),
+        rule_(std::move(rule)),
         in_halves_(in_halves),
         memory_(device),
         lower_memory_(device) {}

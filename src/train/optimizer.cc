@@ -51,7 +51,7 @@ void Optimizer<T>::Receive(const Parameter& parameter, Form form) {
 template <class T>
 void Optimizer<T>::Product(const Parameter& weights, MatrixView<const T> dy, MatrixView<const T> x) {
   if constexpr (std::is_same_v<T, Bf16>) {
-    if (weights.IsTrained() && !StoresGradients() && weights.Rule().max_norm == 0 &&
+    if (weights.IsTrained() && !StoresGradients() && weights.Rule().max_norm == 0 && !weights.Rule().constrain &&
         device_.Postpone({Transposed(dy), AsIs(x), SgdStepFor(weights)})) {
       return;
     }
@@ -98,6 +98,7 @@ void Optimizer<T>::LimitNorms(const Parameter& parameter) {
   if (const float limit = parameter.Rule().max_norm; limit > 0) {
     device_.ApplyToRows(parameter.Rows(), parameter.Cols(), LimitRowNorm{parameter.Master(), limit});
   }
+  if (const auto& constrain = parameter.Rule().constrain) constrain(parameter);
 }
 
 template <class T>
@@ -109,7 +110,7 @@ SgdStep Optimizer<T>::SgdStepFor(const Parameter& parameter) const {
           .coefficient = rule.coefficient,
           .momentum = options_.momentum,
           .clip = rule.gradient_clip,
-          .l1 = rule.penalized ? options_.l1_penalty : 0,
+          .l1 = rule.penalized && (rule.sparse || !options_.l1_only_if_sparse) ? options_.l1_penalty : 0,
           .l2 = rule.penalized ? options_.l2_penalty : 0,
           .decays_last = options_.decay_last};
 }
