@@ -42,9 +42,8 @@ void Train(CommandLine& command_line) {
   if (!options.architecture)
     model = NonEmpty(ReadOrInitializeModel(model_name, Components(), options.run.seed), model_name);
   Model transform = ReadFeatureTransform(options.transform_name, model, model_name);
-  DataShape shape{0, options.num_outputs, options.trainer.objective};
-  if (!model.layers.empty()) shape = {model.InputDim(), model.OutputDim(), shape.objective};
-  if (!transform.layers.empty()) shape.feature_dim = transform.InputDim();
+  DataShape shape = DataShapeOf(transform, model, options.trainer);
+  if (options.architecture) shape.num_outputs = options.num_outputs;
 
   if (options.IsOnline()) device.precision = Precision::kFp32;  // Single frames gain nothing from less.
   const Compute compute = device.Open();

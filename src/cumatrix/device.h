@@ -20,6 +20,18 @@ enum class Precision : std::uint8_t {
   kBf16   // Operands and stored activations are bfloat16.
 };
 
+// A copy to the host, which may go on beside later work that leaves its source alone.
+class Transfer {
+ public:
+  virtual ~Transfer() = default;
+
+  virtual void Start(const void* from, std::size_t /*bytes*/) { bytes_ = from; }  // After all earlier work.
+  virtual const void* Await() { return bytes_; }  // Shows the bytes in host memory, until the next Start.
+
+ private:
+  const void* bytes_ = nullptr;
+};
+
 // A CPU or a GPU: memory, and operations on it. Operations take effect in the order of the calls, but a GPU
 // runs them later. One thread uses a device at a time.
 class Device {
@@ -41,9 +53,8 @@ class Device {
   virtual void Free(void* memory) noexcept = 0;
   virtual void Upload(void* to, const void* from, std::size_t bytes) = 0;  // `from` may be reused at once.
 
-  // Waits for all earlier work, and shows the bytes in host memory until the next call of any kind.
-  virtual const void* Fetch(const void* from, std::size_t bytes) = 0;
-  void Download(void* to, const void* from, std::size_t bytes) { std::memcpy(to, Fetch(from, bytes), bytes); }
+  virtual std::unique_ptr<Transfer> NewTransfer() { return std::make_unique<Transfer>(); }
+  virtual void Download(void* to, const void* from, std::size_t bytes) = 0;  // Waits for all earlier work.
 
   // Room for a temporary result, valid until the next call from the same line of work (see Aside).
   virtual MatrixView<float> Scratch(int rows, int cols) = 0;

@@ -39,12 +39,13 @@ using SimpleForward = CellForward<SimpleCell<T>>;
 template <class T>
 using SimpleBackward = CellBackward<SimpleCell<T>>;
 
-using ElementOp = AtEachPrecision<MapToFloat, MapToBf16, MapThroughSlope, Fill, ScaleBySign, Drop,
-                                  GatherFrames, GatherColumns, JoinParts, SumCopies, KeepWhereAbove,
-                                  ScaleRows, Logarithm, SampleUnits, SpliceFrames, UnspliceFrames,
-                                  ResumeState, LstmForward, LstmBackward, SimpleForward, SimpleBackward>::
-    With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn, JudgeReconstruction, RbmStep,
-         GatherRows, AdvanceStep, ApplyGradient<SgdStep>, ApplyGradient<AdamStep>, CopyWeights, MaskWeights, Remember, UnrollError>;
+using ElementOp = AtEachPrecision<
+    MapToFloat, MapToBf16, MapThroughSlope, Fill, ScaleBySign, Drop, GatherFrames, GatherColumns, JoinParts,
+    SumCopies, KeepWhereAbove, ScaleRows, Logarithm, SampleUnits, SpliceFrames, UnspliceFrames, KeepOneEnd,
+    ResumeState, LstmForward, LstmBackward, SimpleForward,
+    SimpleBackward>::With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn,
+                          JudgeReconstruction, RbmStep, GatherRows, AdvanceStep, ApplyGradient<SgdStep>,
+                          ApplyGradient<AdamStep>, CopyWeights, MaskWeights, Remember, UnrollError>;
 
 using RowOp = AtEachPrecision<SoftmaxRow, DiffSoftmaxRow, LayerNormRow, DiffLayerNormRow, ScoreRow, SumBlocks,
                               MaxOfBlocks, DiffMaxOfBlocks, SumGroups, SpreadSums, RowDot, LengthNormRow,

@@ -128,6 +128,8 @@ NNET_INLINE float Tanh(float x) {
 
 enum class Activation : std::uint8_t { kIdentity, kSigmoid, kTanh, kRelu };
 
+NNET_INLINE bool IsBounded(Activation f) { return f == Activation::kSigmoid || f == Activation::kTanh; }
+
 NNET_INLINE float Activate(Activation f, float x) {
   if (f == Activation::kSigmoid) return Sigmoid(x);
   if (f == Activation::kTanh) return Tanh(x);

@@ -47,6 +47,7 @@ void Backward(Device& device, const Sweep<Cell>& sweep, int steps, MatrixView<fl
     }
     device.Apply(streams, sweep.cell.num_cells, CellBackward<Cell>{sweep.cell, row, d_hidden, carried});
   }
+  if (sweep.cell.d_initial_state) Copy(device, carried, sweep.cell.d_initial_state);
 }
 
 // Calls run(sweep, work) for the directions side by side, each with its own rows x cols floats to work in.

@@ -44,7 +44,8 @@ struct SettingSpec {
     kStored,        // A float in model files.
     kStoredCount,   // An int.
     kStoredFlag,    // T or F, which count as 1 and 0.
-    kStoredWord,    // One of `words`, counted from 0. In model files it has no tag, and follows the others.
+    kStoredChoice,  // One of `words`, counted from 0.
+    kStoredWord,    // Likewise, but in model files it has no tag, and follows the others.
     kPrototypeOnly  // Model files have no place for it. Most of these steer the initial values.
   };
 
@@ -54,6 +55,7 @@ struct SettingSpec {
   float lowest = 0;
   float highest = std::numeric_limits<float>::max();
   std::vector<std::string> words = {};
+  bool written_at_fallback = true;
 };
 
 // A size that has no default.

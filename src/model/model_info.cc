@@ -26,7 +26,7 @@ std::string Details(const Layer& layer, const Catalog& catalog) {
   std::vector<std::string> settings;
   for (const SettingSpec& spec : layer.type->settings) {
     if (spec.use == SettingSpec::kPrototypeOnly) continue;
-    const bool is_word = spec.use == SettingSpec::kStoredWord;
+    const bool is_word = !spec.words.empty();
     settings.push_back(
         fmt::format("<{}> {}", spec.name,
                     is_word ? spec.words[layer.Count(spec.name)] : fmt::to_string(layer.Setting(spec.name))));

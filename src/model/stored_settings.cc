@@ -30,7 +30,7 @@ std::string_view UsualName(std::string_view name) {
 float ReadSettingValue(ValueReader& reader, const SettingSpec& spec) {
   if (spec.use == SettingSpec::kStoredCount) return static_cast<float>(reader.Int());
   if (spec.use == SettingSpec::kStoredFlag) return reader.Bool() ? 1 : 0;
-  if (spec.use != SettingSpec::kStoredWord) return reader.Float();
+  if (spec.words.empty()) return reader.Float();
   const std::string word = reader.Token();
   for (std::size_t index = 0; index < spec.words.size(); ++index) {
     if (SameIgnoringCase(UsualName(word), spec.words[index])) return static_cast<float>(index);
@@ -78,8 +78,11 @@ void ReadSettings(ValueReader& reader, Layer& layer) {
 
 void WriteSetting(ValueWriter& writer, const Layer& layer, const SettingSpec& spec) {
   if (spec.use == SettingSpec::kStoredWord) return writer.Token(spec.words[layer.Count(spec.name)]);
+  if (!spec.written_at_fallback && layer.Setting(spec.name) == spec.fallback) return;
   writer.Token(fmt::format("<{}>", spec.name));
-  if (spec.use == SettingSpec::kStoredCount) {
+  if (spec.use == SettingSpec::kStoredChoice) {
+    writer.Token(spec.words[layer.Count(spec.name)]);
+  } else if (spec.use == SettingSpec::kStoredCount) {
     writer.Int(layer.Count(spec.name));
   } else if (spec.use == SettingSpec::kStoredFlag) {
     writer.Bool(layer.Setting(spec.name) != 0);

@@ -15,6 +15,13 @@
 
 namespace senone {
 
+// What a recurrent layer's streams start from, in place of zeros or of what they carried. Each matrix has a
+// row for each stream, and may be absent.
+struct InitialState {
+  MatrixView<const float> output, cells;
+  MatrixView<float> d_output, d_cells;  // The backward pass writes their gradients here.
+};
+
 // What is the same for every component while one batch goes through the network.
 struct Pass {
   BatchShape shape;
@@ -23,6 +30,7 @@ struct Pass {
   bool schedules_dropout = false;  // Then a Dropout whose own rate is 0 may have work to do.
   // Set if the batch is one frame of a stream: how many steps back a recurrent layer unrolls its error.
   std::optional<int> online_bptt = {};
+  std::map<int, InitialState> initial_states = {};  // By the index of a layer that runs forward in time.
 };
 
 template <class T>
@@ -97,7 +105,8 @@ enum class Context : std::uint8_t {
   kFrame,
   kPast,    // State that can be carried from chunk to chunk.
   kFuture,  // State that comes from later frames. At a chunk's end it starts anew, as at an utterance's.
-  kWholeUtterance  // Certain other frames, which a chunk may lack.
+  kWholeUtterance,  // Certain other frames, which a chunk may lack.
+  kOneOutput        // All of them, for a single output. That stands in the last frame's row.
 };
 
 template <class T>
@@ -121,10 +130,16 @@ struct ComponentType : LayerType {
   bool absorbs_activations = false;
   Activation unrolled_activation = Activation::kIdentity;  // Set if it is the recurrence of an Unroller.
   void (*after_training)(Layer&) = nullptr;  // Is given the layer whenever trained values are saved into it.
+  Context (*context_of)(const Layer&) = nullptr;  // In place of `context`, if that depends on the settings.
 };
 
 inline const ComponentType& TypeOf(const Layer& layer) {
   return static_cast<const ComponentType&>(*layer.type);
+}
+
+// Less that of any layers nested in it.
+inline Context OwnContext(const Layer& layer) {
+  return TypeOf(layer).context_of != nullptr ? TypeOf(layer).context_of(layer) : TypeOf(layer).context;
 }
 
 // For LayerType::tensors: fails unless the layer has as many outputs as inputs. Such a layer has no tensors

@@ -1,6 +1,7 @@
 #include "nnet/forwarder.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <utility>
 
@@ -49,6 +50,7 @@ class TypedForwarder final : public Forwarder {
       : device_(device),
         input_dim_(input_dim),
         recurrent_(ContextOf(middle) != Context::kFrame),
+        one_output_(ContextOf(middle) == Context::kOneOutput),
         stay_on_device_(options.stay_on_device),
         input_(device, input_dim, front),
         network_(device, middle),
@@ -60,22 +62,53 @@ class TypedForwarder final : public Forwarder {
   void Add(HostMatrix utterance, const Receiver& receive) override {
     queued_frames_ += utterance.rows;
     queue_.push_back(std::move(utterance));
-    if (queued_frames_ >= BatchFrames()) Flush(receive);
+    if (queued_frames_ < BatchFrames()) return;
+    if (!device_.IsGpu() || stay_on_device_) return Flush(receive);
+    // While the GPU scores this batch and sends it, the host hands over the one before.
+    StartBatch(batches_[turn_]);
+    turn_ ^= 1;
+    HandOver(batches_[turn_], receive);
   }
 
   void Flush(const Receiver& receive) override {
-    const std::vector<HostMatrix> utterances = std::exchange(queue_, {});
-    const int frames = std::exchange(queued_frames_, 0);
-    const MatrixView<const float> outputs =
-        frames > 0 ? Score(utterances, frames) : MatrixView<const float>{};
-    int first = 0;
-    for (const HostMatrix& utterance : utterances) {
-      receive(outputs.Rows(first, utterance.rows));
-      first += utterance.rows;
-    }
+    StartBatch(batches_[turn_]);
+    HandOver(batches_[turn_ ^ 1], receive);
+    HandOver(batches_[turn_], receive);
   }
 
  private:
+  struct Batch {
+    explicit Batch(Device& device) : memory(device), transfer(device.NewTransfer()) {}
+
+    DeviceMemory memory;
+    std::unique_ptr<Transfer> transfer;
+    MatrixView<const float> outputs;  // On the device, one utterance after another.
+    std::vector<int> lengths;
+  };
+
+  int OutputRows(const HostMatrix& utterance) const {
+    return one_output_ ? std::min(utterance.rows, 1) : utterance.rows;
+  }
+
+  void StartBatch(Batch& batch) {
+    const std::vector<HostMatrix> utterances = std::exchange(queue_, {});
+    const int frames = std::exchange(queued_frames_, 0);
+    for (const HostMatrix& utterance : utterances) batch.lengths.push_back(OutputRows(utterance));
+    batch.outputs = frames > 0 ? Score(utterances, frames, batch.memory) : MatrixView<const float>{};
+    if (batch.outputs && !stay_on_device_)
+      batch.transfer->Start(batch.outputs.data, sizeof(float) * batch.outputs.rows * batch.outputs.cols);
+  }
+
+  void HandOver(Batch& batch, const Receiver& receive) {
+    MatrixView<const float> outputs = std::exchange(batch.outputs, {});
+    if (outputs && !stay_on_device_) outputs.data = static_cast<const float*>(batch.transfer->Await());
+    int first = 0;
+    for (const int rows : std::exchange(batch.lengths, {})) {
+      receive(outputs.Rows(first, rows));
+      first += rows;
+    }
+  }
+
   // Products reach their full rate with some hundreds of rows; a recurrence needs many utterances. The
   // activations of a batch are kept to 128 MB on a CPU and 512 MB on a GPU.
   std::int64_t BatchFrames() const {
@@ -84,19 +117,21 @@ class TypedForwarder final : public Forwarder {
     return std::min(floats / floats_per_frame_, frames);
   }
 
-  // The outputs, one utterance after another.
-  MatrixView<const float> Score(std::span<const HostMatrix> utterances, int frames) {
+  MatrixView<const float> Score(std::span<const HostMatrix> utterances, int frames, DeviceMemory& memory) {
     const Packing packing = Pack(utterances, frames, recurrent_ ? kMostStreams : 1);
     std::vector<FrameRef> rows(packing.shape.Rows());
     std::vector<int> source_rows;
-    auto* features = features_.Array<float>(static_cast<std::size_t>(frames) * input_dim_);
+    std::vector<float> joined;  // One upload, as a GPU takes only a few without making the host wait.
+    joined.reserve(static_cast<std::size_t>(frames) * input_dim_);
+    for (const HostMatrix& utterance : utterances)
+      joined.insert(joined.end(), utterance.values.begin(), utterance.values.end());
+    const float* features = features_.Upload(joined);
     for (std::size_t i = 0; i < utterances.size(); ++i) {
       const HostMatrix& utterance = utterances[i];
-      if (utterance.rows > 0)
-        device_.Upload(features, utterance.values.data(), std::span(utterance.values).size_bytes());
       for (int t = 0; t < utterance.rows; ++t, features += input_dim_) {
-        source_rows.push_back(packing.first_rows[i] + t * packing.shape.streams);
-        rows[source_rows.back()] = {.features = features, .position = {t, utterance.rows - 1 - t}};
+        const int row = packing.first_rows[i] + t * packing.shape.streams;
+        rows[row] = {.features = features, .position = {t, utterance.rows - 1 - t}};
+        if (t >= utterance.rows - OutputRows(utterance)) source_rows.push_back(row);
       }
     }
     const Pass pass{packing.shape, step_.Upload(std::vector{StepValues{rows_.Upload(rows)}}),
@@ -105,22 +140,22 @@ class TypedForwarder final : public Forwarder {
     score_.in = network_.Propagate(pass, input_.Gather(pass));
 
     const int cols = score_.in.cols;
-    const std::size_t size = static_cast<std::size_t>(frames) * cols;
-    score_.out = {scores_.Array<float>(size), frames, cols, cols};
-    device_.ApplyToRows(frames, cols, score_);
-    if (stay_on_device_) return score_.out;
-    return {static_cast<const float*>(device_.Fetch(score_.out.data, size * sizeof(float))), frames, cols,
-            cols};
+    score_.out = {memory.Array<float>(source_rows.size() * cols), static_cast<int>(source_rows.size()), cols,
+                  cols};
+    device_.ApplyToRows(score_.out.rows, cols, score_);
+    return score_.out;
   }
 
   static constexpr int kMostStreams = 256;
 
   Device& device_;
   int input_dim_;
-  bool recurrent_, stay_on_device_;
+  bool recurrent_, one_output_, stay_on_device_;
   std::int64_t floats_per_frame_;
   DeviceMemory features_{device_}, rows_{device_}, step_{device_}, source_rows_{device_},
-      log_priors_{device_}, scores_{device_};
+      log_priors_{device_};
+  std::array<Batch, 2> batches_{Batch(device_), Batch(device_)};
+  int turn_ = 0;
   InputStage<T> input_;
   Network<T> network_;
   ScoreRow<T> score_;

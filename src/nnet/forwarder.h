@@ -27,7 +27,7 @@ class Forwarder {
                                            std::span<const Layer> layers, const ScoreOptions& options = {});
   virtual ~Forwarder() = default;
 
-  // Queues an utterance that is `input_dim` wide or empty, and flushes once the queue makes a good batch.
+  // Queues an utterance that is `input_dim` wide or empty, and may hand over some of those before it.
   virtual void Add(HostMatrix utterance, const Receiver& receive) = 0;
   virtual void Flush(const Receiver& receive) = 0;
 

@@ -2,10 +2,25 @@
 
 #include <algorithm>
 
+#include "base/log.h"
+
 namespace senone {
 namespace {
 
+void CheckOneOutput(std::span<const Layer> layers) {
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    if (ContextOf(layers[i]) != Context::kOneOutput) continue;
+    const std::string name = DescribeLayer(i, layers[i].type->name);
+    if (OwnContext(layers[i]) != Context::kOneOutput)
+      Fail("{}: a nested network cannot give one output for the whole utterance", name);
+    if (ContextOf(layers.subspan(i + 1)) != Context::kFrame)
+      Fail("{} gives one output for the whole utterance, so no component above it can look at other frames",
+           name);
+  }
+}
+
 NetworkPlan PlanNetwork(std::span<const Layer> layers, const LayerSet& left_out) {
+  CheckOneOutput(layers);
   NetworkPlan plan{{}, left_out};
   int index = 0;
   for (const Layer* layer : AllLayers(layers)) plan.indices[layer] = index++;
@@ -16,7 +31,7 @@ NetworkPlan PlanNetwork(std::span<const Layer> layers, const LayerSet& left_out)
 
 Context ContextOf(std::span<const Layer> layers) {
   Context context = Context::kFrame;
-  for (const Layer* layer : AllLayers(layers)) context = std::max(context, TypeOf(*layer).context);
+  for (const Layer* layer : AllLayers(layers)) context = std::max(context, OwnContext(*layer));
   return context;
 }
 
@@ -46,7 +61,7 @@ auto Network<T>::Propagate(const Pass& pass, View x) -> View {
 
 template <class T>
 void Network<T>::Backpropagate(const Pass& pass, View dy, GradientSink<T>& sink) {
-  chain_.Backpropagate(pass, dy, /*needs_dx=*/false, sink);
+  chain_.Backpropagate(pass, dy, /*needs_dx=*/!pass.initial_states.empty(), sink);
 }
 
 template class Network<float>;

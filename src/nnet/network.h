@@ -28,7 +28,8 @@ class Network {
 
   View Propagate(const Pass& pass, View x);
 
-  // Follows a Propagate, and goes down as far as the lowest layer that is trained.
+  // Follows a Propagate, and goes down as far as the lowest layer that is trained, or all the way for the
+  // gradients of initial states.
   void Backpropagate(const Pass& pass, View dy, GradientSink<T>& sink);
 
  private:

@@ -38,7 +38,7 @@ class TrimmingForwarder final : public Forwarder {
 
 bool CarriesState(const Layer& outer) {
   return std::ranges::any_of(AllLayers(std::span(&outer, 1)), [](const Layer* layer) {
-    return TypeOf(*layer).context == Context::kPast || TypeOf(*layer).context == Context::kFuture;
+    return OwnContext(*layer) != Context::kFrame && OwnContext(*layer) != Context::kWholeUtterance;
   });
 }
 

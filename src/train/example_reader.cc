@@ -126,7 +126,8 @@ void ExampleReader::Append(const UtteranceId& utterance, Examples& examples) {
   WithContext(features_->Where(name), [&] { CheckFeatures(utterance_, shape_.feature_dim); });
 
   const int num_weights = weights != nullptr ? static_cast<int>(weights->size()) : rows;
-  const auto [frames, longest] = std::minmax({rows, targets->NumFrames(), num_weights});
+  const auto [frames, longest] =
+      std::minmax({rows, shape_.one_label ? rows : targets->NumFrames(), num_weights});
   if (longest - frames >= std::max(options_.length_tolerance, 1)) {
     return Skip(name, counts_.with_other_errors,
                 fmt::format("length mismatch: {} frames, {} targets{}", rows, targets->NumFrames(),
@@ -140,14 +141,29 @@ void ExampleReader::Append(const UtteranceId& utterance, Examples& examples) {
 
   if (frame_weights_) WithContext(frame_weights_->Where(key), [&] { CheckWeights(*weights); });
   if (utterance_weights_) WithContext(utterance_weights_->Where(key), [&] { CheckWeights({scale, 1}); });
-  WithContext(targets_->Where(utterance), [&] {
-    for (int t = 0; t < frames; ++t) AppendTargets(targets->Frame(t), examples.targets);
-  });
   AppendWeights(weights, scale, frames, examples.weights);
+  WithContext(targets_->Where(utterance), [&, count = frames] {
+    if (shape_.one_label) return AppendOneLabel(*targets, count, examples);
+    for (int t = 0; t < count; ++t) AppendTargets(targets->Frame(t), examples.targets);
+  });
   AppendFeatures(frames, examples);
   ++counts_.used;
   LogDetail("{}: {} frames{}", features_->Where(name), frames,
             frames < longest ? fmt::format(", cut from {} within --length-tolerance", longest) : "");
+}
+
+// An alignment that has the same label on every frame, as an MLF gives it, will do too.
+void ExampleReader::AppendOneLabel(const Posterior& label, int frames, Examples& examples) {
+  const auto same = [](Target a, Target b) { return a.id == b.id && a.mass == b.mass; };
+  if (label.NumFrames() == 0) Fail("it has no label");
+  for (int t = 1; t < label.NumFrames(); ++t) {
+    if (!std::ranges::equal(label.Frame(t), label.Frame(0), same))
+      Fail("the model gives one output for the whole utterance, but frames 0 and {} have different labels",
+           t);
+  }
+  for (int t = 1; t < frames; ++t) examples.targets.EndFrame();
+  AppendTargets(label.Frame(0), examples.targets);
+  std::fill(examples.weights.end() - frames, examples.weights.end() - 1, 0.0F);
 }
 
 // If the utterance is cut short, the frames that follow make its second margin.

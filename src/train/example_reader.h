@@ -36,6 +36,7 @@ struct DataShape {
   int num_outputs;
   Objective objective;
   std::vector<Task> tasks = {};  // If there are any, they stand in for the objective.
+  bool one_label = false;  // For the whole utterance. It becomes the last frame's, and the others weigh 0.
 
   Objective ObjectiveOf(int output) const {
     for (const Task& task : tasks) {
@@ -88,6 +89,7 @@ class ExampleReader {
  private:
   void Append(const UtteranceId& utterance, Examples& examples);
   void Skip(const std::string& name, int& count, const std::string& reason);
+  void AppendOneLabel(const Posterior& label, int frames, Examples& examples);
   void AppendFeatures(int frames, Examples& examples) const;
   void AppendTargets(std::span<const Target> frame, Posterior& to);
   void Forget(const UtteranceId& utterance);

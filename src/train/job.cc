@@ -19,6 +19,9 @@ void CheckContext(std::span<const Layer> layers, Batching batching) {
                             : "nnet-train-multistream-perutt, or nnet-train --batching=utterances";
   if (batching == Batching::kFrames && context != Context::kFrame)
     Fail("{} needs frames in their order, so the model cannot work on single frames. Use {}", name, instead);
+  if (batching == Batching::kChunks && context == Context::kOneOutput)
+    Fail("{} gives one output for a whole utterance, so the model cannot work on chunks. Use {}", name,
+         instead);
   if (batching == Batching::kChunks && context == Context::kWholeUtterance) {
     Fail("{} would get wrong frames at the edges of chunks. Move it into the --feature-transform, or use {}",
          name, instead);
@@ -33,7 +36,7 @@ void CheckContext(std::span<const Layer> layers, Batching batching) {
 
 void CheckOnline(std::span<const Layer> layers) {
   const auto lacks_unroller = [](const Layer* layer) {
-    return TypeOf(*layer).context != Context::kFrame &&
+    return OwnContext(*layer) != Context::kFrame &&
            TypeOf(*layer).unrolled_activation == Activation::kIdentity;
   };
   for (std::size_t i = 0; i < layers.size(); ++i) {
@@ -46,13 +49,24 @@ void CheckOnline(std::span<const Layer> layers) {
 
 }  // namespace
 
+DataShape DataShapeOf(const Model& transform, const Model& model, const TrainerOptions& options) {
+  if (ContextOf(transform.layers) == Context::kOneOutput)
+    Fail("a feature transform must give an output for every frame");
+  DataShape shape{0, 0, options.objective, options.tasks, ContextOf(model.layers) == Context::kOneOutput};
+  if (!model.layers.empty()) {
+    shape.feature_dim = model.InputDim();
+    shape.num_outputs = model.OutputDim();
+  }
+  if (!transform.layers.empty()) shape.feature_dim = transform.InputDim();
+  return shape;
+}
+
 Job::Job(Device& device, Model transform, Model model, const TrainerOptions& options, Margins margins)
     : device_(device),
       transform_(std::move(transform)),
       model_(std::move(model)),
       options_(options),
-      shape_{(transform_.layers.empty() ? model_ : transform_).InputDim(), model_.OutputDim(),
-             options.objective} {
+      shape_(DataShapeOf(transform_, model_, options)) {
   std::span<const Layer> input_stage = transform_.layers;
   // The corpus keeps no margins, so whatever looks into them is done before.
   while (!FitsInputStage(input_stage) || (margins.Total() > 0 && ContextOf(input_stage) != Context::kFrame))

@@ -11,6 +11,9 @@
 
 namespace senone {
 
+// What they expect of the data. Either may be empty.
+DataShape DataShapeOf(const Model& transform, const Model& model, const TrainerOptions& options);
+
 // A model and its feature transform on a device.
 class Job {
  public:

@@ -51,8 +51,8 @@ void Optimizer<T>::Receive(const Parameter& parameter, Form form) {
 template <class T>
 void Optimizer<T>::Product(const Parameter& weights, MatrixView<const T> dy, MatrixView<const T> x) {
   if constexpr (std::is_same_v<T, Bf16>) {
-    if (weights.IsTrained() && !StoresGradients() && weights.Rule().max_norm == 0 && !weights.Rule().constrain &&
-        device_.Postpone({Transposed(dy), AsIs(x), SgdStepFor(weights)})) {
+    if (weights.IsTrained() && !StoresGradients() && weights.Rule().max_norm == 0 &&
+        !weights.Rule().constrain && device_.Postpone({Transposed(dy), AsIs(x), SgdStepFor(weights)})) {
       return;
     }
   }

@@ -4,6 +4,8 @@
 #include <iterator>
 #include <vector>
 
+#include "base/log.h"
+#include "cumatrix/measuring_device.h"
 #include "nnet/input_stage.h"
 #include "nnet/network.h"
 #include "train/online_run.h"
@@ -19,8 +21,9 @@ template <class T>
 class TypedTrainer final : public Trainer {
  public:
   TypedTrainer(Device& device, std::span<const Layer> input_stage, const Model& model,
-               const TrainerOptions& options)
+               const TrainerOptions& options, double bytes_per_row)
       : device_(device),
+        bytes_per_row_(bytes_per_row),
         input_(device, input_stage.empty() ? model.InputDim() : input_stage.front().input_dim, input_stage),
         network_(device, model.layers, PlanLoss(model.layers, options.objective, options.tasks).softmaxes),
         loss_(device, PlanLoss(model.layers, options.objective, options.tasks)),
@@ -49,6 +52,7 @@ class TypedTrainer final : public Trainer {
     const FrameRef* rows = rows_.Upload(plan.rows);
     std::vector<StepValues> steps;
     for (const Plan::Batch& batch : plan.batches) {
+      RequireRoomFor(batch.shape);
       const StepRates rates =
           settings_.rates_after ? settings_.rates_after(frames_) : StepRates{settings_.learn_rate};
       updates_ += settings_.training ? 1 : 0;
@@ -97,6 +101,21 @@ class TypedTrainer final : public Trainer {
            (schedules_dropout_ ? 4 : 0) | (shape.continues ? 2 : 0) | (settings_.training ? 1 : 0);
   }
 
+  void RequireRoomFor(BatchShape shape) {
+    constexpr double kGigabyte = 1 << 30;
+    if (shape.Rows() <= most_rows_) return;
+    const double needed = bytes_per_row_ * shape.Rows();
+    const double free =
+        static_cast<double>(device_.MemoryBytes()) + (device_.IsGpu() ? bytes_per_row_ * most_rows_ : 0);
+    if (needed > free) {
+      Fail("a batch of {} would take about {:.1f} GB, but {} has {:.1f} GB for it; make the batches smaller",
+           shape.steps == 1 ? fmt::format("{} frames", shape.streams)
+                            : fmt::format("{} x {} frames", shape.streams, shape.steps),
+           needed / kGigabyte, device_.IsGpu() ? device_.Name() : "this machine", free / kGigabyte);
+    }
+    most_rows_ = shape.Rows();
+  }
+
   // All of a plan's one-frame batches at once, if the device can.
   bool RunOnlineStack(const StepValues* steps, int frames) {
     if constexpr (std::is_same_v<T, float>) {
@@ -122,6 +141,8 @@ class TypedTrainer final : public Trainer {
   }
 
   Device& device_;
+  double bytes_per_row_;
+  int most_rows_ = 0;
   DeviceMemory rows_{device_}, steps_{device_}, next_step_{device_}, current_step_{device_};
   AdvanceStep advance_{next_step_.Array<const StepValues*>(1), current_step_.Array<StepValues>(1)};
   InputStage<T> input_;
@@ -137,6 +158,22 @@ class TypedTrainer final : public Trainer {
   std::uint32_t dropout_key_ = 0;
   bool schedules_dropout_ = false;
 };
+
+// It first measures what a row of a batch takes, by a dry run.
+template <class T>
+std::unique_ptr<Trainer> MakeTrainer(Device& device, std::span<const Layer> input_stage, const Model& model,
+                                     const TrainerOptions& options) {
+  constexpr BatchShape kSample{16, 16};
+  MeasuringDevice meter;
+  TrainerOptions in_batches = options;
+  in_batches.online_bptt.reset();
+  TypedTrainer<T> dry(meter, input_stage, model, in_batches, 0);
+  const std::size_t without_batch = meter.BytesInUse();
+  dry.Run({std::vector{Plan::Batch{kSample, kSample.Rows(), 0}}, std::vector<FrameRef>(kSample.Rows())});
+  return std::make_unique<TypedTrainer<T>>(
+      device, input_stage, model, options,
+      static_cast<double>(meter.BytesInUse() - without_batch) / kSample.Rows());
+}
 
 }  // namespace
 
@@ -154,8 +191,8 @@ bool TrainerState::IsFinite() const {
 std::unique_ptr<Trainer> Trainer::Create(Device& device, std::span<const Layer> input_stage,
                                          const Model& model, const TrainerOptions& options) {
   if (options.precision == Precision::kBf16 && !options.online_bptt)
-    return std::make_unique<TypedTrainer<Bf16>>(device, input_stage, model, options);
-  return std::make_unique<TypedTrainer<float>>(device, input_stage, model, options);
+    return MakeTrainer<Bf16>(device, input_stage, model, options);
+  return MakeTrainer<float>(device, input_stage, model, options);
 }
 
 }  // namespace senone

@@ -20,7 +20,7 @@
 namespace senone {
 namespace {
 
-enum Option : std::uint8_t { kBothWays = 1, kCarried = 2, kClipped = 4, kSigmoid = 8 };
+enum Option : std::uint8_t { kBothWays = 1, kCarried = 2, kClipped = 4, kSigmoid = 8, kUnbounded = 16 };
 
 struct Case {
   int cells;
@@ -38,6 +38,7 @@ const std::vector<Case> kLstms = {{5, 0, 1, 1},
                                   {5, 0, 3, 7, kBothWays | kClipped},
                                   {64, 0, 17, 12, kCarried},
                                   {64, 0, 256, 3, kBothWays},
+                                  {70, 0, 9, 11, kCarried | kUnbounded},
                                   {100, 0, 10, 2, kCarried | kClipped},
                                   {100, 0, 100, 5},
                                   {320, 0, 32, 6, kBothWays},
@@ -62,6 +63,7 @@ const std::vector<Case> kProjectedLstms = {{5, 3, 1, 1, kCarried},
                                            {512, 200, 10, 12, kCarried | kClipped},
                                            {512, 256, 64, 1, kBothWays},
                                            {640, 400, 10, 8, kCarried},
+                                           {600, 300, 20, 8, kBothWays | kUnbounded},
                                            {1024, 256, 17, 6, kBothWays | kClipped},
                                            {1024, 512, 64, 5, kCarried},
                                            {1500, 300, 1, 6},
@@ -158,10 +160,17 @@ class RandomRecurrence {
       Sweep<Cell> sweep{.recurrent = recurrent.View(), .output = Started(output, batch, random)};
       if constexpr (kIsLstm) {
         const auto peephole = [&](int k) { return peepholes.View().Row(k).data; };
-        sweep.cell = {shared,      Started(state, batch, random),
-                      peephole(0), peephole(1),
-                      peephole(2), clip(0.5F),
-                      clip(0.1F),  clip(0.3F)};
+        sweep.cell = {shared,
+                      Started(state, batch, random),
+                      peephole(0),
+                      peephole(1),
+                      peephole(2),
+                      clip(0.5F),
+                      clip(0.1F),
+                      clip(0.3F),
+                      test.Has(kUnbounded)
+                          ? LstmFunctions{Activation::kIdentity, Activation::kSigmoid, Activation::kIdentity}
+                          : LstmFunctions{}};
       } else {
         sweep.cell = {shared, test.Has(kSigmoid) ? Activation::kSigmoid : Activation::kTanh, clip(0.5F)};
       }

@@ -89,7 +89,9 @@ Model Specimen(const LayerType& type, bool default_settings) {
   for (const SettingSpec& spec : type.settings) {
     if (spec.use == SettingSpec::kStored && !default_settings) layer.settings[spec.name] = share(random);
     if (spec.use == SettingSpec::kStoredFlag && !default_settings) layer.settings[spec.name] = 1;
+    if (spec.use == SettingSpec::kStoredChoice && !default_settings) layer.settings[spec.name] = 0;
   }
+  InitializeTensors(layer, random);  // A flag may call for more.
   for (auto& [name, tensor] : layer.tensors) Normal(1)(tensor.values, random);
   return {{layer}};
 }

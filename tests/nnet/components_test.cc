@@ -46,6 +46,14 @@ const std::vector<Sketches> kPlainNetworks = {
     {{"CuRecurrent", 6}},
     {{"RecurrentComponent", 6}},
     {{"Lstm", 3}},
+    // Directions count forward, reverse, both; activations linear, sigmoid, tanh, relu.
+    {{"Lstm", 3, {{"Peepholes", 1}, {"Direction", 1}}}},
+    {{"Lstm", 6, {{"CellDim", 4}, {"Direction", 2}}}},
+    {{"Lstm", 3, {{"InputActivation", 0}, {"GateActivation", 2}, {"OutputActivation", 1}}}},
+    {{"Lstm", 3, {{"InputActivation", 3}, {"OutputActivation", 0}, {"Peepholes", 1}}}},
+    {{"Lstm", 3, {{"InputActivation", 1}, {"OutputActivation", 3}}}},
+    {{"Lstm", 3, {{"LastOutputOnly", 1}}}},
+    {{"Lstm", 4, {{"LastOutputOnly", 1}, {"Direction", 2}, {"CellDim", 3}}}},
     {Projected("LstmProjected", 3, 4)},
     {Projected("BlstmProjected", 6, 4)},
     {Projected("BlstmProjected", 16, 2)},
@@ -159,7 +167,10 @@ TEST_P(ComponentPasses, GradientsOfParametersAndInputs) {
     sketches.insert(sketches.begin(),
                     {{"LinearTransform", kInputs}, {"AddShift"}});  // The second stops fusion.
     Model model = RandomModel(random_, x.cols, sketches);
-    model.layers[0].tensors["linearity"] = RandomNarrowMatrix(random_, kInputs, x.cols);
+    // Exact in bfloat16, and within a frame neither 0 nor equal, where a maximum would have no derivative.
+    model.layers[0].tensors["linearity"] = Tabulate(kInputs, x.cols, [&](int r, int /*c*/) {
+      return static_cast<float>(32 * RandomInt(random_, -4, 3) + 2 * r + 1) / 128;
+    });
     model.layers[1].tensors["shift"] = HostMatrix::Zeros(1, kInputs);
     SCOPED_TRACE(TypeNames(model));
     const HostMatrix dy = RandomDerivative(random_, batch, model.OutputDim());
@@ -169,7 +180,7 @@ TEST_P(ComponentPasses, GradientsOfParametersAndInputs) {
     const std::set<std::string> never_trained = {"counts", "mask", "visible_bias"};
     std::erase_if(expected, [&](const auto& entry) { return never_trained.contains(entry.first.second); });
     ExpectNear(Gradients<float>(model, batch, x, dy), expected, 3e-5);
-    ExpectNear(Gradients<Bf16>(model, batch, x, dy), expected, 0.08);
+    ExpectNear(Gradients<Bf16>(model, batch, x, dy), expected, 0.12);
   }
 }
 

@@ -199,12 +199,7 @@ Matrix64 Network::Forward(int layer, const Matrix64& x) const {
   }
   if (type == "CuRecurrent") return Recurrent(layer, Activation::kSigmoid, x);
   if (type == "RecurrentComponent") return Recurrent(layer, Activation::kTanh, x);
-  if (type == "Lstm" || type == "LstmProjected") return Lstm(layer, "", x).r;
-  if (type == "BlstmProjected") {
-    const Matrix64 forward = Lstm(layer, "", x).r,
-                   backward = Reversed(Lstm(layer, "backward_", Reversed(x)).r);
-    return each([&](int t, int c) { return (c < forward.cols ? forward : backward)(t, c % forward.cols); });
-  }
+  if (type == "Lstm" || type == "LstmProjected" || type == "BlstmProjected") return WholeLstm(layer, x);
   return all[layer]->nested.empty() ? ByColumns(layer, x) : WithNested(*all[layer], x);
 }
 
@@ -277,12 +272,39 @@ Matrix64 Network::Recurrent(int layer, Activation f, const Matrix64& x) const {
   return y;
 }
 
-LstmTrace Network::Lstm(int layer, const std::string& prefix, const Matrix64& x) const {
-  const bool plain = all[layer]->Is("Lstm");
+Matrix64 Network::WholeLstm(int layer, const Matrix64& x) const {
+  const auto is_set = [&](const char* name) {
+    return all[layer]->Is("Lstm") && all[layer]->Setting(name) == 1;
+  };
+  Matrix64 y(x.rows, all[layer]->output_dim);
+  int first = 0;
+  for (const std::string prefix : {"", "backward_"}) {
+    if (!tensors.contains({layer, prefix + "w_x"})) break;
+    const bool reversed = !prefix.empty() || is_set("Direction");
+    const Matrix64 r = Lstm(layer, prefix, reversed ? Reversed(x) : x).r;
+    for (int t = is_set("LastOutputOnly") ? x.rows - 1 : 0; t < x.rows; ++t) {
+      const int step = reversed && !is_set("LastOutputOnly") ? x.rows - 1 - t : t;
+      for (int c = 0; c < r.cols; ++c) y(t, first + c) = r(step, c);
+    }
+    first += r.cols;
+  }
+  return y;
+}
+
+LstmTrace Network::Lstm(int layer, const std::string& prefix, const Matrix64& x, const Matrix64& first_output,
+                        const Matrix64& first_cells) const {
+  const auto has = [&](const char* name) { return tensors.contains({layer, prefix + name}); };
+  const auto function = [&](const char* name, Activation usual) {
+    const auto f = all[layer]->Is("Lstm") ? static_cast<Activation>(all[layer]->Count(name)) : usual;
+    return [f](double value) { return Activate(f, value); };
+  };
+  const auto input = function("InputActivation", Activation::kTanh),
+             output = function("OutputActivation", Activation::kTanh),
+             squash = function("GateActivation", Activation::kSigmoid);
   const auto tensor = [&](const char* name) -> const Matrix64& { return tensors.at({layer, prefix + name}); };
   const Matrix64 &w_x = tensor("w_x"), &w_r = tensor("w_r"), &b = tensor("bias");
   const int cells = w_x.rows / 4;
-  const auto peephole = [&](const char* name) { return plain ? Matrix64(1, cells) : tensor(name); };
+  const auto peephole = [&](const char* name) { return has(name) ? tensor(name) : Matrix64(1, cells); };
   const Matrix64 p_i = peephole("peephole_i"), p_f = peephole("peephole_f"), p_o = peephole("peephole_o");
   const double cell_clip = all[layer]->Setting("CellClip");
 
@@ -292,17 +314,18 @@ LstmTrace Network::Lstm(int layer, const std::string& prefix, const Matrix64& x)
     for (int c = 0; c < cells; ++c) {
       const auto a = [&](int gate) {
         const int k = gate * cells + c;
-        return Dot(w_x, k, x, t) + Dot(w_r, k, s.r, t - 1) + b(0, k);
+        return Dot(w_x, k, x, t) +
+               (t > 0 ? Dot(w_r, k, s.r, t - 1) : Dot(w_r, k, first_output, first_output.rows - 1)) + b(0, k);
       };
-      const double past = t > 0 ? s.c(t - 1, c) : 0;
-      s.g(t, c) = std::tanh(a(0));
-      s.i(t, c) = Sigmoid(a(1) + p_i(0, c) * past);
-      s.f(t, c) = Sigmoid(a(2) + p_f(0, c) * past);
+      const double past = t > 0 ? s.c(t - 1, c) : first_cells.rows > 0 ? first_cells(0, c) : 0;
+      s.g(t, c) = input(a(0));
+      s.i(t, c) = squash(a(1) + p_i(0, c) * past);
+      s.f(t, c) = squash(a(2) + p_f(0, c) * past);
       s.c(t, c) = Clip(s.g(t, c) * s.i(t, c) + s.f(t, c) * past, cell_clip);
-      s.o(t, c) = Sigmoid(a(3) + p_o(0, c) * s.c(t, c));
-      s.m(t, c) = s.o(t, c) * std::tanh(s.c(t, c));
+      s.o(t, c) = squash(a(3) + p_o(0, c) * s.c(t, c));
+      s.m(t, c) = s.o(t, c) * output(s.c(t, c));
     }
-    for (int p = 0; p < s.r.cols; ++p) s.r(t, p) = plain ? s.m(t, p) : Dot(tensor("w_m"), p, s.m, t);
+    for (int p = 0; p < s.r.cols; ++p) s.r(t, p) = has("w_m") ? Dot(tensor("w_m"), p, s.m, t) : s.m(t, p);
   }
   return s;
 }

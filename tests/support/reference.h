@@ -52,7 +52,9 @@ struct Network {
   Matrix64 ByColumns(int layer, const Matrix64& x) const;
   Matrix64 WithNested(const Layer& layer, const Matrix64& x) const;
   Matrix64 Recurrent(int layer, Activation f, const Matrix64& x) const;
-  LstmTrace Lstm(int layer, const std::string& prefix, const Matrix64& x) const;
+  Matrix64 WholeLstm(int layer, const Matrix64& x) const;
+  LstmTrace Lstm(int layer, const std::string& prefix, const Matrix64& x, const Matrix64& first_output = {},
+                 const Matrix64& first_cells = {}) const;
 
   // For each tensor. `loss` calls Forward.
   Tensors Gradients(const std::function<double()>& loss);

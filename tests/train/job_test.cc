@@ -193,6 +193,17 @@ TEST_P(Jobs, LearnAsWellAtEachPrecision) {
         {.batching = Batching::kUtterances, .num_streams = 16, .few_shapes = true});
 }
 
+TEST_P(Jobs, RefuseABatchThatCannotFitWithItsSize) {
+  MakeCorpus(2, 5);
+  Job job(device(), {}, Classifier(kFeatures, {{"AffineTransform", 1 << 18}, {"Sigmoid"}}), {});
+  // The hidden layer's outputs and their derivatives take 2 MB a frame.
+  EXPECT_THAT(
+      [&] {
+        Stream(job, {.batching = Batching::kChunks, .num_streams = 1 << 10, .chunk_steps = 1 << 10}, {});
+      },
+      testing::ThrowsMessage<Error>(testing::HasSubstr("1024 x 1024 frames would take about 2048.")));
+}
+
 TEST_P(Jobs, NoticeDivergence) {
   MakeCorpus(40, 23);
   Job job(device(), {}, RandomModel(random_, kFeatures, {{"AffineTransform", kClasses}}),

@@ -61,7 +61,7 @@ class CpuDevice final : public Device {
   }
   void Free(void* memory) noexcept override { std::free(memory); }
   void Upload(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
-  const void* Fetch(const void* from, std::size_t /*bytes*/) override { return from; }
+  void Download(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
   MatrixView<float> Scratch(int rows, int cols) override { return scratch_.Resize(rows, cols); }
 
   void Apply(int rows, int cols, const ElementOp& op) override {
@@ -75,7 +75,7 @@ class CpuDevice final : public Device {
     if (const auto* gradient = std::get_if<GradientProduct<float>>(&op)) {
       SgdStep step = gradient->epilogue;
       step.Prepare();
-      if (!step.velocity && step.clip == 0 && step.l1 == 0) {
+      if (step.IsScaledSum()) {
         return Sgemm(-step.rate, gradient->a, gradient->b, step.decay, step.weights.whole);
       }
     }

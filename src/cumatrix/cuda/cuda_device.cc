@@ -14,6 +14,7 @@
 #include "cumatrix/cuda/lanes.h"
 #include "cumatrix/cuda/online_kernel.h"
 #include "cumatrix/cuda/persistent_recurrence.h"
+#include "cumatrix/cuda/pinned_transfer.h"
 #include "cumatrix/cuda/postponed_updates.h"
 #include "cumatrix/cuda/staging_ring.h"
 
@@ -108,16 +109,11 @@ class CudaDevice final : public Device {
     staging_.Upload(Stream(), static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
   }
 
-  const void* Fetch(const void* from, std::size_t bytes) override {
-    if (bytes > fetched_bytes_) {
-      fetched_.reset();
-      fetched_ = AllocatePinned(bytes + bytes / 4);
-      fetched_bytes_ = bytes + bytes / 4;
-    }
-    Join();
-    Check(cudaMemcpyAsync(fetched_.get(), from, bytes, cudaMemcpyDeviceToHost, Stream()), "downloading");
-    Check(cudaStreamSynchronize(Stream()), "running earlier work");
-    return fetched_.get();
+  std::unique_ptr<Transfer> NewTransfer() override { return std::make_unique<PinnedTransfer>(*this, lanes_); }
+
+  void Download(void* to, const void* from, std::size_t bytes) override {
+    download_.Start(from, bytes);
+    std::memcpy(to, download_.Await(), bytes);
   }
 
   MatrixView<float> Scratch(int rows, int cols) override {
@@ -129,12 +125,19 @@ class CudaDevice final : public Device {
   void ApplyToColumns(const ColumnOp& op) override { LaunchColumnOp(Here(), op); }
 
   void Multiply(const ProductOp& op) override {
-    if (Tune("LIB", 0) || !LaunchFusedProduct(Here(), op)) Device::Multiply(op);
+    if (const auto* update = std::get_if<GradientProduct<float>>(&op);
+        update != nullptr && update->epilogue.IsScaledSum()) {
+      float* const factors = Scratch(1, 2).data;
+      LaunchSgdFactors(Here(), update->epilogue, factors);
+      return CallLibrary(update->a, update->b, update->epilogue.weights.whole, CUBLAS_POINTER_MODE_DEVICE,
+                         factors, factors + 1);
+    }
+    if (!LaunchFusedProduct(Here(), op)) Device::Multiply(op);
   }
 
   void Recur(RecurrencePhase phase, const RecurrenceOp& op) override {
     if (phase == RecurrencePhase::kBackward && !FillsGpu(traits_, op)) postponed_.Start();
-    if (Tune("STEP", 0) || !RecurPersistently(*this, Here(), phase, op)) RecurStepwise(*this, phase, op);
+    if (!RecurPersistently(*this, Here(), phase, op)) RecurStepwise(*this, phase, op);
   }
 
   bool TrainOnline(const OnlineStack& stack) override { return LaunchOnlineStack(Here(), stack); }
@@ -191,19 +194,26 @@ class CudaDevice final : public Device {
         op);
   }
 
-  // cuBLAS is column-major, so it is asked for out' = b' a'.
   template <class T, class Out>
   void CallLibrary(Operand<T> a, Operand<T> b, const Store<Out>& store) {
     if (store.addend && store.addend.data != store.out.data) Copy(*this, store.addend, store.out);
     const float beta = store.addend ? store.addend_scale : 0;
+    CallLibrary(a, b, store.out, CUBLAS_POINTER_MODE_HOST, &store.scale, &beta);
+  }
+
+  // out = alpha a b + beta out. cuBLAS is column-major, so it is asked for out' = b' a'.
+  template <class T, class Out>
+  void CallLibrary(Operand<T> a, Operand<T> b, MatrixView<Out> out, cublasPointerMode_t factors_on,
+                   const float* alpha, const float* beta) {
+    cublasHandle_t library = Library();
+    Check(cublasSetPointerMode(library, factors_on), "taking its factors");
     const auto operation = [](Operand<T> operand) { return operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
-    Check(
-        cublasGemmEx(Library(), operation(b), operation(a), store.out.cols, store.out.rows, a.Cols(),
-                     &store.scale, b.view.data, kLibraryType<T>, b.view.stride, a.view.data, kLibraryType<T>,
-                     a.view.stride, &beta, store.out.data, kLibraryType<Out>, store.out.stride,
-                     tf32_ && std::is_same_v<T, float> ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
-                     CUBLAS_GEMM_DEFAULT),
-        "multiplying");
+    Check(cublasGemmEx(library, operation(b), operation(a), out.cols, out.rows, a.Cols(), alpha, b.view.data,
+                       kLibraryType<T>, b.view.stride, a.view.data, kLibraryType<T>, a.view.stride, beta,
+                       out.data, kLibraryType<Out>, out.stride,
+                       tf32_ && std::is_same_v<T, float> ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+                       CUBLAS_GEMM_DEFAULT),
+          "multiplying");
   }
 
   std::string name_;
@@ -213,8 +223,7 @@ class CudaDevice final : public Device {
   Lanes lanes_{*this};
   PostponedUpdates postponed_{lanes_, traits_};
   StagingRing staging_;
-  PinnedMemory fetched_;
-  std::size_t fetched_bytes_ = 0;
+  PinnedTransfer download_{*this, lanes_};
   Owned<cublasHandle_t, cublasDestroy> library_;
 };
 

@@ -10,4 +10,7 @@ void LaunchElementOp(const Queue& queue, int rows, int cols, const ElementOp& op
 void LaunchRowOp(const Queue& queue, int rows, int cols, const RowOp& op);
 void LaunchColumnOp(const Queue& queue, const ColumnOp& op);
 
+// Writes -rate and decay, which depend on values that only the device has.
+void LaunchSgdFactors(const Queue& queue, const SgdStep& step, float* factors);
+
 }  // namespace senone

@@ -8,13 +8,12 @@ namespace {
 
 constexpr std::size_t kMostAsides = 16;
 
-// What `later` is given from now on waits for what `earlier` has been given.
-void Order(Lanes::Lane& earlier, Lanes::Lane& later) {
+}  // namespace
+
+void Lanes::Order(Lane& earlier, Lane& later) {
   Check(cudaEventRecord(earlier.reached.get(), earlier.stream.get()), "recording an event");
   Check(cudaStreamWaitEvent(later.stream.get(), earlier.reached.get()), "ordering streams");
 }
-
-}  // namespace
 
 Event MakeEvent() {
   cudaEvent_t event = nullptr;
@@ -43,7 +42,6 @@ void Lanes::RunOn(Lane& lane, const Device::Work& work) {
 }
 
 void Lanes::Aside(const Device::Work& work) {
-  if (Tune("SERIAL", 0)) return work();
   Lane& lane = Get(asides_, asides_started_++ % kMostAsides, /*urgent=*/false);
   Order(*current_, lane);
   RunOn(lane, work);

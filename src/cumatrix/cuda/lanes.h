@@ -28,6 +28,9 @@ class Lanes {
 
   Lane& Current() const { return *current_; }
 
+  // What `later` is given from now on waits for what `earlier` has been given.
+  static void Order(Lane& earlier, Lane& later);
+
   void Aside(const Device::Work& work);
   void Join();
   void SideBySide(int count, const std::function<void(int)>& work);

@@ -28,10 +28,20 @@ struct CellRows {
   MatrixView<float> gates;  // Wx x before the forward pass; the gates' values after it.
   MatrixView<T> d_gates;    // The derivative with respect to the gates' inputs.
   const float* bias;
+  // streams x cells, if it is wanted: the derivative with respect to the state that the sweep starts from.
+  MatrixView<float> d_initial_state = {};
 };
 
-// g = tanh(a_g); i = sigmoid(a_i + p_i c'); f = sigmoid(a_f + p_f c'); c = clip(g i + f c');
-// o = sigmoid(a_o + p_o c); m = o tanh(c).
+struct LstmFunctions {
+  Activation input = Activation::kTanh;
+  Activation gate = Activation::kSigmoid;
+  Activation output = Activation::kTanh;
+
+  bool operator==(const LstmFunctions&) const = default;
+};
+
+// g = input(a_g); i = gate(a_i + p_i c'); f = gate(a_f + p_f c'); c = clip(g i + f c');
+// o = gate(a_o + p_o c); m = o output(c).
 template <class T>
 struct LstmCell : CellRows<T> {
   static constexpr int kGates = 4;
@@ -40,6 +50,8 @@ struct LstmCell : CellRows<T> {
   MatrixView<float> state;  // c. The rows that `past` reaches outside it hold the initial state.
   const float *peephole_i, *peephole_f, *peephole_o;
   float cell_clip, diff_clip, cell_diff_clip;
+  LstmFunctions functions = {};
+  bool has_usual_functions = functions == LstmFunctions{};  // Those are compiled as constants.
 
   struct Constants {
     float bias_g, bias_i, bias_f, bias_o, p_i, p_f, p_o;
@@ -56,15 +68,25 @@ struct LstmCell : CellRows<T> {
 
   NNET_INLINE float StateBefore(int row, int c) const { return state(row + this->past, c); }
 
+  NNET_INLINE bool OutputIsAtMostOne() const {
+    return IsBounded(functions.gate) && IsBounded(functions.output);
+  }
+
   NNET_INLINE float Forward(bool is_frame, const Constants& k, const Gates& a, float& carried,
                             Saved& saved) const {
+    return has_usual_functions ? ForwardWith({}, is_frame, k, a, carried, saved)
+                               : ForwardWith(functions, is_frame, k, a, carried, saved);
+  }
+
+  NNET_INLINE float ForwardWith(LstmFunctions with, bool is_frame, const Constants& k, const Gates& a,
+                                float& carried, Saved& saved) const {
     const float c_past = carried;
-    const float g = Tanh(a[0] + k.bias_g);
-    const float i = Sigmoid(a[1] + k.bias_i + k.p_i * c_past);
-    const float f = Sigmoid(a[2] + k.bias_f + k.p_f * c_past);
+    const float g = Activate(with.input, a[0] + k.bias_g);
+    const float i = Activate(with.gate, a[1] + k.bias_i + k.p_i * c_past);
+    const float f = Activate(with.gate, a[2] + k.bias_f + k.p_f * c_past);
     const float c = Clip(g * i + f * c_past, cell_clip);
-    const float o = Sigmoid(a[3] + k.bias_o + k.p_o * c);
-    const float m = o * Tanh(c);
+    const float o = Activate(with.gate, a[3] + k.bias_o + k.p_o * c);
+    const float m = o * Activate(with.output, c);
     carried = is_frame ? c : 0.0F;
     saved = {g, i, f, o, carried, c_past};
     return is_frame ? m : 0.0F;
@@ -87,13 +109,18 @@ struct LstmCell : CellRows<T> {
   // among them; then the gates' derivatives are. `carried` is dc's share from the next time step.
   NNET_INLINE Gates Backward(int /*row*/, bool is_frame, const Constants& k, const Saved& s, float dm,
                              float& carried) const {
-    const float h = Tanh(s.c);
-    const float d_o = dm * h * Slope(Activation::kSigmoid, s.o);
-    const float dc = Clip(dm * s.o * Slope(Activation::kTanh, h) + d_o * k.p_o + carried, cell_diff_clip);
+    return has_usual_functions ? BackwardWith({}, is_frame, k, s, dm, carried)
+                               : BackwardWith(functions, is_frame, k, s, dm, carried);
+  }
+
+  NNET_INLINE Gates BackwardWith(LstmFunctions with, bool is_frame, const Constants& k, const Saved& s,
+                                 float dm, float& carried) const {
+    const float h = Activate(with.output, s.c);
+    const float d_o = dm * h * Slope(with.gate, s.o);
+    const float dc = Clip(dm * s.o * Slope(with.output, h) + d_o * k.p_o + carried, cell_diff_clip);
     const auto clipped = [&](float d) { return is_frame ? Clip(d, diff_clip) : 0.0F; };
-    const Gates d{clipped(dc * s.i * Slope(Activation::kTanh, s.g)),
-                  clipped(dc * s.g * Slope(Activation::kSigmoid, s.i)),
-                  clipped(dc * s.c_past * Slope(Activation::kSigmoid, s.f)), clipped(d_o)};
+    const Gates d{clipped(dc * s.i * Slope(with.input, s.g)), clipped(dc * s.g * Slope(with.gate, s.i)),
+                  clipped(dc * s.c_past * Slope(with.gate, s.f)), clipped(d_o)};
     carried = is_frame ? dc * s.f + d[1] * k.p_i + d[2] * k.p_f : 0.0F;
     return d;
   }
@@ -112,6 +139,7 @@ struct SimpleCell : CellRows<T> {
 
   NNET_INLINE Constants ConstantsOf(int c) const { return this->bias[c]; }
   NNET_INLINE float StateBefore(int /*row*/, int /*c*/) const { return 0; }
+  NNET_INLINE bool OutputIsAtMostOne() const { return IsBounded(activation); }
 
   NNET_INLINE float Forward(bool is_frame, Constants b, const Gates& a, float& /*carried*/,
                             Saved& saved) const {

@@ -2,8 +2,8 @@
 // two halves, so that a kernel can start all its loads (Fetch) before it has the sums (Finish). N above 1
 // needs IsAligned(N).
 //
-// A store's Specialize(body) calls body with a copy of the epilogue, from a different place for each common choice of
-// options. There the options are constants, so a kernel's loop inside body has no branches.
+// A store's Specialize(body) calls body with a copy of the epilogue, from a different place for each common
+// choice of options. There the options are constants, so a kernel's loop inside body has no branches.
 #pragma once
 
 #include "cumatrix/batch.h"
@@ -128,6 +128,9 @@ struct SgdStep {
   };
 
   bool IsAligned(int n) const { return weights.IsAligned(n) && velocity.IsAligned(n); }
+
+  // Whether it is W = decay * W - rate * G, which a library's product can do.
+  bool IsScaledSum() const { return !velocity && clip == 0 && l1 == 0 && weights.whole; }
 
   NNET_INLINE void Prepare() {
     rate = step->learn_rate * coefficient;

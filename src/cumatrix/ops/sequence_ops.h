@@ -91,6 +91,22 @@ struct UnspliceFrames {
   }
 };
 
+// Copies the row at one end of each utterance to the same end or the other, and clears all other rows.
+template <class T>
+struct KeepOneEnd {
+  const StepValues* step;
+  BatchShape shape;
+  bool from_first, to_first;
+  MatrixView<const T> in;
+  MatrixView<T> out;
+
+  NNET_INLINE void operator()(int r, int c) const {
+    const Reach reach(step->rows, shape, r);
+    const float value = in(r + (from_first ? -reach.back : reach.ahead) * shape.streams, c);
+    out(r, c) = step->rows[r].position.IsFrame() && (to_first ? reach.back : reach.ahead) == 0 ? value : 0.0F;
+  }
+};
+
 // The state that a batch's streams start from: what they carried, or zero where an utterance begins.
 template <class T>
 struct ResumeState {

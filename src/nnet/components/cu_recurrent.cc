@@ -11,7 +11,9 @@ class SimpleUnit {
  public:
   using Cell = SimpleCell<T>;
 
-  SimpleUnit(const Blueprint<T>& plan, int /*direction*/, int /*num_cells*/)
+  static RecurrentLayout LayoutOf(const Layer& /*layer*/) { return {}; }
+
+  SimpleUnit(const Blueprint<T>& plan, int /*direction*/, bool /*reversed*/, int /*num_cells*/)
       : activation_(TypeOf(plan.layer).unrolled_activation),
         diff_clip_(plan.layer.Setting("DiffClip")),
         unroller_(plan, activation_, diff_clip_) {}
@@ -20,7 +22,7 @@ class SimpleUnit {
 
   // Its output is all the state that it has.
   void Resize(BatchShape /*shape*/) {}
-  void Start(const Pass& /*pass*/) {}
+  void Start(const Pass& /*pass*/, MatrixView<const float> /*given*/) {}
   void Finish(const Pass& /*pass*/) {}
   void Gradients(MatrixView<const T> /*d_gates*/, GradientSink<T>& /*sink*/) {}
 

@@ -31,11 +31,13 @@ class History {
     all_.Resize(shape.Rows() + streams_, cols_);
   }
 
-  // Sets the initial value: what a stream ended with, if it goes on, and else zero.
-  void Start(const Pass& pass) {
+  // Sets the initial value: the one given, or what a stream ended with, if it goes on, and else zero.
+  void Start(const Pass& pass, MatrixView<const float> given = {}) {
     const MatrixView<T> initial = all_.View().Rows(reversed_ ? pass.shape.Rows() : 0, streams_);
+    if (Carries(pass)) carried_.Resize(streams_, cols_);
+    if (given) return Copy(device_, given, initial);
     if (!Carries(pass)) return SetAll(device_, initial, 0);
-    device_.Apply(streams_, cols_, ResumeState<T>{pass.step, carried_.Resize(streams_, cols_), initial});
+    device_.Apply(streams_, cols_, ResumeState<T>{pass.step, carried_.View(), initial});
   }
 
   void Finish(const Pass& pass) {

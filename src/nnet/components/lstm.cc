@@ -1,4 +1,5 @@
-// The one LSTM. LstmProjected and BlstmProjected have peepholes and a projection; Lstm is the plain cell.
+// The one LSTM. LstmProjected and BlstmProjected have peepholes and a projection; Lstm is the plain cell,
+// unless its settings say otherwise.
 #include "base/log.h"
 #include "nnet/components/recurrent_layer.h"
 
@@ -8,17 +9,39 @@ namespace {
 constexpr int kGates = LstmCell<float>::kGates;
 constexpr std::array<const char*, 3> kPeepholeNames = {"peephole_i", "peephole_f", "peephole_o"};
 
+enum LstmDirection : std::uint8_t { kForward, kReverse, kBoth };
+
+// What a layer is made of. For Kaldi's two types the name decides it.
+struct LstmDesign {
+  RecurrentLayout layout;
+  bool peepholes = true, projected = true;
+  LstmFunctions functions = {};
+};
+
+LstmDesign DesignOf(const Layer& layer) {
+  if (!layer.Is("Lstm")) return {{.directions = layer.Is("BlstmProjected") ? 2 : 1}};
+  const auto function = [&](const char* name) { return static_cast<Activation>(layer.Count(name)); };
+  const int direction = layer.Count("Direction");
+  return {{direction == kBoth ? 2 : 1, direction == kReverse, layer.Count("LastOutputOnly") != 0},
+          layer.Count("Peepholes") != 0,
+          layer.Count("CellDim") > 0,
+          {function("InputActivation"), function("GateActivation"), function("OutputActivation")}};
+}
+
 template <class T>
 class LstmUnit {
  public:
   using Cell = LstmCell<T>;
 
-  LstmUnit(const Blueprint<T>& plan, int direction, int num_cells)
-      : state_(plan, "carried_state", num_cells, direction == 1),
+  static RecurrentLayout LayoutOf(const Layer& layer) { return DesignOf(layer).layout; }
+
+  LstmUnit(const Blueprint<T>& plan, int direction, bool reversed, int num_cells)
+      : state_(plan, "carried_state", num_cells, reversed),
         zeros_(plan.device, 1, num_cells),
         cell_clip_(plan.layer.Setting("CellClip")),
         diff_clip_(plan.layer.Setting("DiffClip")),
-        cell_diff_clip_(plan.layer.Setting("CellDiffClip")) {
+        cell_diff_clip_(plan.layer.Setting("CellDiffClip")),
+        functions_(DesignOf(plan.layer).functions) {
     for (const char* name : kPeepholeNames) {
       if (!plan.layer.tensors.contains(name)) continue;
       peepholes_.push_back(&plan.Vector(DirectionPrefix(direction) + name, RecurrentBiasRule(plan.layer)));
@@ -29,12 +52,12 @@ class LstmUnit {
     const auto peephole = [&](int k) {
       return peepholes_.empty() ? zeros_.View().data : peepholes_[k]->Values();
     };
-    return {rows,        state_.Rows(), peephole(0), peephole(1),
-            peephole(2), cell_clip_,    diff_clip_,  cell_diff_clip_};
+    return {rows,       state_.Rows(), peephole(0),     peephole(1), peephole(2),
+            cell_clip_, diff_clip_,    cell_diff_clip_, functions_};
   }
 
   void Resize(BatchShape shape) { state_.Resize(shape); }
-  void Start(const Pass& pass) { state_.Start(pass); }
+  void Start(const Pass& pass, MatrixView<const float> given) { state_.Start(pass, given); }
   void Finish(const Pass& pass) { state_.Finish(pass); }
 
   // The input and forget gates see the previous state, the output gate the new one.
@@ -51,67 +74,88 @@ class LstmUnit {
   std::vector<const Parameter*> peepholes_;
   CuMatrix<float> zeros_;
   float cell_clip_, diff_clip_, cell_diff_clip_;
+  LstmFunctions functions_;
 };
 
 template <class T>
 using Lstm = RecurrentLayer<T, LstmUnit<T>>;
 
-struct Preset {
-  int directions;
-  bool projected;  // And with peepholes.
-  float forget_bias;
-};
-
-std::vector<TensorSpec> Tensors(const Layer& layer, Preset preset) {
-  if (layer.output_dim % preset.directions != 0)
+std::vector<TensorSpec> LstmTensors(const Layer& layer) {
+  const LstmDesign design = DesignOf(layer);
+  const int directions = design.layout.directions, outputs = layer.output_dim / directions;
+  if (layer.output_dim % directions != 0)
     Fail("its two directions cannot share {} outputs", layer.output_dim);
-  const int outputs = layer.output_dim / preset.directions;
-  const int cells = preset.projected ? static_cast<int>(layer.Setting("CellDim")) : outputs;
+  const int cells = design.projected ? layer.Count("CellDim") : outputs;
+  const float forget_bias = layer.Is("BlstmProjected") ? 1 : 0;
   const Initializer initial = Uniform(0, 2 * layer.Setting("ParamRange"));
   const Initializer initial_bias = [=](std::span<float> values, Random& random) {
     initial(values, random);
-    for (float& forget : values.subspan(2 * static_cast<std::size_t>(cells), cells))
-      forget += preset.forget_bias;
+    for (float& forget : values.subspan(2 * static_cast<std::size_t>(cells), cells)) forget += forget_bias;
   };
   std::vector<TensorSpec> specs;
-  for (int d = 0; d < preset.directions; ++d) {
+  for (int d = 0; d < directions; ++d) {
     const std::string prefix = DirectionPrefix(d);
     specs.push_back({prefix + "w_x", kGates * cells, layer.input_dim, initial});
     specs.push_back({prefix + "w_r", kGates * cells, outputs, initial});
     specs.push_back({prefix + "bias", TensorSpec::kVector, kGates * cells, initial_bias});
-    if (!preset.projected) continue;
-    for (const char* name : kPeepholeNames)
-      specs.push_back({prefix + name, TensorSpec::kVector, cells, initial});
-    specs.push_back({prefix + "w_m", outputs, cells, initial});
+    for (const char* name : kPeepholeNames) {
+      if (design.peepholes) specs.push_back({prefix + name, TensorSpec::kVector, cells, initial});
+    }
+    if (design.projected) specs.push_back({prefix + "w_m", outputs, cells, initial});
   }
   return specs;
 }
 
-ComponentType TypeFor(const std::string& name, Preset preset) {
-  const auto if_projected = [&](float limit) { return preset.projected ? limit : 0; };
-  LayerType type{.name = name,
-                 .in_kaldi = preset.projected,
-                 .settings = {{"LearnRateCoef", 1},
-                              {"BiasLearnRateCoef", 1},
-                              {"CellClip", if_projected(50)},
-                              {"DiffClip", if_projected(1)},
-                              {"CellDiffClip", 0},
-                              {"GradClip", if_projected(250)},
-                              {"ParamRange", 0.1F, SettingSpec::kPrototypeOnly}},
-                 .tensors = [=](const Layer& layer) { return Tensors(layer, preset); }};
-  if (preset.projected) {
-    type.aliases = {name + "Streams"};
-    type.settings.insert(type.settings.begin(), {"CellDim", 0, SettingSpec::kStoredCount, 1, kLargestDim});
-  }
-  return {type, FactoriesOf<Lstm>(), preset.directions == 1 ? Context::kPast : Context::kFuture};
+Context LstmContext(const Layer& layer) {
+  const RecurrentLayout layout = DesignOf(layer).layout;
+  if (layout.last_only) return Context::kOneOutput;
+  return layout.reversed || layout.directions == 2 ? Context::kFuture : Context::kPast;
+}
+
+// Those that only <Lstm> has. A plain cell's file has none of them.
+std::vector<SettingSpec> DesignSettings() {
+  const auto choice = [](std::string name, auto fallback, std::vector<std::string> words) {
+    return SettingSpec{.name = std::move(name),
+                       .fallback = static_cast<float>(fallback),
+                       .use = SettingSpec::kStoredChoice,
+                       .words = std::move(words)};
+  };
+  const std::vector<std::string> functions = {"linear", "sigmoid", "tanh", "relu"};  // As in Activation.
+  const LstmFunctions usual;
+  std::vector<SettingSpec> specs = {{"CellDim", 0, SettingSpec::kStoredCount, 0, kLargestDim},
+                                    {"Peepholes", 0, SettingSpec::kStoredFlag},
+                                    choice("Direction", kForward, {"forward", "reverse", "both"}),
+                                    choice("InputActivation", usual.input, functions),
+                                    choice("GateActivation", usual.gate, functions),
+                                    choice("OutputActivation", usual.output, functions),
+                                    {"LastOutputOnly", 0, SettingSpec::kStoredFlag}};
+  for (SettingSpec& spec : specs) spec.written_at_fallback = false;
+  return specs;
+}
+
+ComponentType LstmType(const std::string& name, bool in_kaldi) {
+  const auto if_kaldi = [&](float limit) { return in_kaldi ? limit : 0; };
+  ComponentType type{{.name = name,
+                      .in_kaldi = in_kaldi,
+                      .settings = in_kaldi ? std::vector{RequiredCount("CellDim")} : DesignSettings(),
+                      .tensors = LstmTensors},
+                     FactoriesOf<Lstm>()};
+  type.settings.insert(type.settings.end(), {{"LearnRateCoef", 1},
+                                             {"BiasLearnRateCoef", 1},
+                                             {"CellClip", if_kaldi(50)},
+                                             {"DiffClip", if_kaldi(1)},
+                                             {"CellDiffClip", 0},
+                                             {"GradClip", if_kaldi(250)},
+                                             {"ParamRange", 0.1F, SettingSpec::kPrototypeOnly}});
+  if (in_kaldi) type.aliases = {name + "Streams"};
+  type.context_of = LstmContext;
+  return type;
 }
 
 }  // namespace
 
 std::vector<ComponentType> LstmTypes() {
-  return {TypeFor("LstmProjected", {.directions = 1, .projected = true, .forget_bias = 0}),
-          TypeFor("BlstmProjected", {.directions = 2, .projected = true, .forget_bias = 1}),
-          TypeFor("Lstm", {.directions = 1, .projected = false, .forget_bias = 0})};
+  return {LstmType("LstmProjected", true), LstmType("BlstmProjected", true), LstmType("Lstm", false)};
 }
 
 }  // namespace senone

@@ -4,6 +4,7 @@
 #include <deque>
 #include <string>
 
+#include "base/log.h"
 #include "nnet/component.h"
 #include "nnet/components/history.h"
 
@@ -22,8 +23,15 @@ inline UpdateRule RecurrentBiasRule(const Layer& layer) {
   return {.coefficient = layer.Setting("BiasLearnRateCoef"), .gradient_clip = layer.Setting("GradClip")};
 }
 
+struct RecurrentLayout {
+  int directions = 1;      // The second runs backward in time.
+  bool reversed = false;   // Whether the first does.
+  bool last_only = false;  // Then the last frame has each direction's final output, and the others zeros.
+};
+
 // The tensors w_x, w_r and bias, and w_m if the layer has it, are this class's. The rest belongs to `Unit`,
 // one direction's cells, which has:
+//   LayoutOf(layer)              the layer's RecurrentLayout;
 //   Cell, and MakeCell(rows)     the cell of ops/cells.h, given the part that all cells share;
 //   Resize, Start, Finish        as History has them, for any state of its own;
 //   Gradients(d_gates, sink)     those of its own parameters;
@@ -34,18 +42,26 @@ class RecurrentLayer final : public Component<T> {
   using View = MatrixView<const T>;
   using Cell = typename Unit::Cell;
 
-  explicit RecurrentLayer(const Blueprint<T>& plan) : device_(plan.device) {
-    for (int d = 0; d < 2 && plan.layer.tensors.contains(DirectionPrefix(d) + "w_x"); ++d)
-      directions_.emplace_back(plan, d);
+  explicit RecurrentLayer(const Blueprint<T>& plan)
+      : device_(plan.device), index_(plan.index), layout_(Unit::LayoutOf(plan.layer)) {
+    for (int d = 0; d < layout_.directions; ++d)
+      directions_.emplace_back(plan, d, d == 1 || layout_.reversed);
   }
 
   void Anticipate(const Pass& pass) override {
     recurrence_ = {pass.shape, NumDirections(), {}, &workspace_, pass.training};
+    initial_ = {};
+    if (const auto given = pass.initial_states.find(index_); given != pass.initial_states.end()) {
+      if (directions_.back().reversed) Fail("a layer that runs backward in time takes no initial state");
+      initial_ = given->second;
+      recurrence_.shape.continues = true;
+    }
     for (int d = 0; d < NumDirections(); ++d) recurrence_.sweeps[d] = directions_[d].Lay(pass);
+    recurrence_.sweeps[0].cell.d_initial_state = initial_.d_cells;
     device_.Aside([&] {
-      for (Direction& direction : directions_) direction.output.Start(pass);
+      for (Direction& direction : directions_) direction.output.Start(pass, initial_.output);
       device_.Recur(RecurrencePhase::kPrepare, recurrence_);
-      for (Direction& direction : directions_) direction.unit.Start(pass);
+      for (Direction& direction : directions_) direction.unit.Start(pass, initial_.cells);
     });
   }
 
@@ -60,17 +76,26 @@ class RecurrentLayer final : public Component<T> {
       direction.output.Finish(pass);
       direction.unit.Finish(pass);
     }
-    if (NumDirections() == 1) return directions_[0].output.Rows();
-    const MatrixView<T> y = y_.Resize(x.rows, 2 * directions_[0].output.Rows().cols);
-    device_.SideBySide(2, [&](int d) { Copy(device_, directions_[d].output.Rows(), Half(y, d)); });
+    if (NumDirections() == 1 && !layout_.last_only) return directions_[0].output.Rows();
+    const MatrixView<T> y = y_.Resize(x.rows, NumDirections() * directions_[0].output.Rows().cols);
+    device_.SideBySide(NumDirections(), [&](int d) {
+      const View output = directions_[d].output.Rows();
+      if (!layout_.last_only) return Copy(device_, output, ShareOf(y, d));
+      device_.Apply(
+          output.rows, output.cols,
+          KeepOneEnd<T>{pass.step, pass.shape, directions_[d].reversed, false, output, ShareOf(y, d)});
+    });
     return y;
   }
 
   View Backpropagate(const Pass& pass, const Backward<T>& b, GradientSink<T>& sink) override {
-    for (int d = 0; d < NumDirections(); ++d) {
-      directions_[d].LayBackward(NumDirections() == 1 ? b.dy : Half(b.dy, d), recurrence_.sweeps[d]);
-    }
+    for (int d = 0; d < NumDirections(); ++d)
+      directions_[d].LayBackward(pass, ShareOf(b.dy, d), layout_.last_only, recurrence_.sweeps[d]);
     device_.Recur(RecurrencePhase::kBackward, recurrence_);
+    if (initial_.d_output) {
+      Gemm(device_, AsIs(directions_[0].d_gates.View().Rows(0, pass.shape.streams)),
+           AsIs(directions_[0].w_r.template As<T>()), Store<float>{initial_.d_output});
+    }
     if (pass.online_bptt) {
       PassDown(b);
       directions_[0].OnlineGradients(pass, b.x, sink);
@@ -87,9 +112,9 @@ class RecurrentLayer final : public Component<T> {
 
  private:
   struct Direction {
-    Direction(const Blueprint<T>& plan, int d)
+    Direction(const Blueprint<T>& plan, int d, bool is_reversed)
         : device(plan.device),
-          reversed(d == 1),
+          reversed(is_reversed),
           w_x(plan.Weights(DirectionPrefix(d) + "w_x", RecurrentWeightRule(plan.layer))),
           w_r(plan.Weights(DirectionPrefix(d) + "w_r", RecurrentWeightRule(plan.layer))),
           w_m(plan.layer.tensors.contains("w_m")
@@ -97,7 +122,7 @@ class RecurrentLayer final : public Component<T> {
                   : nullptr),
           bias(plan.Vector(DirectionPrefix(d) + "bias", RecurrentBiasRule(plan.layer))),
           num_cells(w_r.Rows() / Cell::kGates),
-          unit(plan, d, num_cells),
+          unit(plan, d, reversed, num_cells),
           output(plan, "carried_output", w_r.Cols(), reversed) {}
 
     // Sizes the matrices of the forward pass.
@@ -121,13 +146,18 @@ class RecurrentLayer final : public Component<T> {
               {}};
     }
 
-    void LayBackward(View dy, Sweep<Cell>& sweep) {
+    void LayBackward(const Pass& pass, View dy, bool last_only, Sweep<Cell>& sweep) {
       sweep.cell.d_gates = d_gates.Resize(dy.rows, Cell::kGates * num_cells);
       if (w_m != nullptr) sweep.d_output = d_output.Resize(dy.rows, dy.cols);
       sweep.d_above = dy;
-      if (reversed && dy.cols % 8 != 0) {  // Tensor cores want rows that start on 16 bytes.
-        Copy(device, dy, aligned_dy.Resize(dy.rows, dy.cols));
-        sweep.d_above = aligned_dy.View();
+      if (last_only) {
+        device.Apply(
+            dy.rows, dy.cols,
+            KeepOneEnd<T>{pass.step, pass.shape, false, reversed, dy, own_dy.Resize(dy.rows, dy.cols)});
+        sweep.d_above = own_dy.View();
+      } else if (!dy.IsAligned(8)) {  // Tensor cores want rows that start on 16 bytes.
+        Copy(device, dy, own_dy.Resize(dy.rows, dy.cols));
+        sweep.d_above = own_dy.View();
       }
     }
 
@@ -154,7 +184,7 @@ class RecurrentLayer final : public Component<T> {
     Unit unit;
     History<T> output;
     CuMatrix<float> gates{device};
-    CuMatrix<T> hidden{device}, d_gates{device}, d_output{device}, aligned_dy{device};
+    CuMatrix<T> hidden{device}, d_gates{device}, d_output{device}, own_dy{device};
   };
 
   void PassDown(const Backward<T>& b) {
@@ -168,11 +198,14 @@ class RecurrentLayer final : public Component<T> {
   int NumDirections() const { return static_cast<int>(directions_.size()); }
 
   template <class U>
-  static MatrixView<U> Half(MatrixView<U> both, int direction) {
-    return both.Cols(direction * both.cols / 2, both.cols / 2);
+  MatrixView<U> ShareOf(MatrixView<U> all, int direction) const {
+    return all.Cols(direction * all.cols / NumDirections(), all.cols / NumDirections());
   }
 
   Device& device_;
+  int index_;
+  RecurrentLayout layout_;
+  InitialState initial_;
   std::deque<Direction> directions_;
   DeviceMemory workspace_{device_};
   Recurrence<Cell> recurrence_{};

@@ -13,9 +13,10 @@ std::vector<Confusion> MostConfused(Job& job, const Examples& examples, std::siz
   layers.insert(layers.end(), job.GetModel().layers.begin(), job.GetModel().layers.end());
   std::map<std::pair<int, int>, int> mistakes;
   std::map<int, int> target_frames;
-  int frame = 0;
+  int frame = 0, utterance = 0;
   Forwarder::Create(job.GetDevice(), Precision::kFp32, examples.features.cols, layers)
       ->RunJoined(examples.features, examples.lengths, [&](MatrixView<const float> outputs) {
+        frame += examples.lengths[utterance++] - outputs.rows;  // A single output is the last frame's.
         for (int t = 0; t < outputs.rows; ++t, ++frame) {
           const std::span<const Target> targets = examples.targets.Frame(frame);
           if (targets.empty() || examples.weights[frame] == 0) continue;

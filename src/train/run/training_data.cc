@@ -20,7 +20,8 @@ TrainingData::TrainingData(const TrainingDataOptions& options, DataShape shape,
     DataOptions tables = options.tables;
     tables.features = options.cv_features;
     if (!options.cv_targets.empty()) tables.targets = options.cv_targets;
-    cv_ = ReadTables(tables, {shape_.feature_dim, shape.num_outputs, shape.objective});
+    shape.feature_dim = shape_.feature_dim;
+    cv_ = ReadTables(tables, shape);
   } else {
     if (train_.size() < 2) Fail("one utterance cannot both train and cross-validate; give --cv-features");
     // The same set for every seed, so that runs can be compared.

@@ -11,7 +11,8 @@ namespace senone::fused {
 // The sums of all splits, in rows that are `Down` apart, from `skipped` of those below `row` on. Rows from
 // `end` on are not read.
 template <class Tile, int Down, int N, int Count>
-__device__ __forceinline__ void LoadTotals(float* sums, int row, int skipped, int end, int col, Pack<float, N> (&totals)[Count]) {
+__device__ __forceinline__ void LoadTotals(float* sums, int row, int skipped, int end, int col,
+                                           Pack<float, N> (&totals)[Count]) {
   static_assert(Down % 4 == 0 || Tile::kCols % 32 != 0, "such rows must be swizzled alike");
   constexpr int kAtOnce = std::min(N, 4);
   const auto for_each = [&](const float* from, bool checks_end, auto use) {
@@ -42,8 +43,8 @@ struct Share {
   __device__ Share(const Work& work, int tile)
       : first_row(work.Place(tile).x * Tile::kRows),
         first_col(work.Place(tile).y * Tile::kCols),
-        begin(Tile::kRows / gridDim.z * blockIdx.z),
-        end(min(begin + static_cast<int>(Tile::kRows / gridDim.z), work.rows - first_row)) {}
+        begin(Tile::kRows * blockIdx.z / gridDim.z),
+        end(min(static_cast<int>(Tile::kRows * (blockIdx.z + 1) / gridDim.z), work.rows - first_row)) {}
 
   int first_row, first_col;
   int begin, end;  // Rows within the tile.
@@ -81,6 +82,7 @@ __device__ __forceinline__ void FinishPacks(const Work& work, const Epilogue& ep
   const auto fetch = [&](int row) {
     return epilogue.template Fetch<N>(share.first_row + min(row, share.end - 1), whole ? c : 0);
   };
+  if (std::is_same_v<Epilogue, SgdStep> && work.paced) sums.ready.Await(turn);
 #pragma unroll
   for (int i = 0; i < kInFlight; ++i) fetched[i] = fetch(share.begin + thread / kAcross + i * kDown);
   sums.ready.Await(turn);
@@ -119,7 +121,7 @@ __device__ __forceinline__ void FinishTiles(const AllJobs& jobs, Sums sums) {
       epilogue.weights.whole = {};  // As the launcher has checked.
       epilogue.l1 = 0;
       if (epilogue.velocity || epilogue.clip > 0) {
-        FinishPacks<4, 8>(job.work, epilogue, sums, turn, share, thread);
+        FinishPacks<4, 4>(job.work, epilogue, sums, turn, share, thread);
       } else {
         SgdStep plain = epilogue;
         plain.velocity = {};
@@ -129,7 +131,9 @@ __device__ __forceinline__ void FinishTiles(const AllJobs& jobs, Sums sums) {
     } else {
       constexpr int kPack = std::is_same_v<Epilogue, Store<float>> ? 4 : kWidestPack;
       constexpr int kInFlight = std::is_same_v<Epilogue, StoreThroughSlope<Bf16>> ? 8 : 16 / kPack;
-      epilogue.Specialize([&](const Epilogue& known) { FinishPacks<kPack, kInFlight>(job.work, known, sums, turn, share, thread); });
+      epilogue.Specialize([&](const Epilogue& known) {
+        FinishPacks<kPack, kInFlight>(job.work, known, sums, turn, share, thread);
+      });
     }
     FinishEdge(job.work, epilogue, sums.values, share, thread);
   });

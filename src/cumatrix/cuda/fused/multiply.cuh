@@ -26,7 +26,8 @@ using StageLayout = decltype(cute::tile_to_shape(
     std::conditional_t<Order == Major::K, cute::Step<cute::_1, cute::_2>, cute::Step<cute::_2, cute::_1>>{}));
 
 template <int Extent, Major Order>
-using RingLayout = decltype(cute::tile_to_shape(StageLayout<Extent, Order>{}, cute::Shape<Int<Extent>, Int<kDepth>, Int<kMostStages>>{}));
+using RingLayout = decltype(cute::tile_to_shape(StageLayout<Extent, Order>{},
+                                                cute::Shape<Int<Extent>, Int<kDepth>, Int<kMostStages>>{}));
 
 // The copy of one stage of an operand. Beyond the matrix's edges it gives zeros.
 template <int Extent, Major Order>
@@ -82,9 +83,25 @@ __device__ __forceinline__ void LoadTiles(const AllJobs& jobs, Ring ring, const 
     if (turn == 0) AwaitEarlierKernels();
     for (int depth = work.FirstDepth(); depth < work.EndDepth(); ++depth, ring.Advance()) {
       Ring::Empty::wait(&ring.empty[ring.stage], ring.parity ^ 1);  // In the first round this passes at once.
-      Ring::Full::arrive_and_expect_tx(&ring.full[ring.stage], Tile::kStageBytes);
-      cute::copy(job.copy_a.with(ring.full[ring.stage]), from_a(_, depth), to_a(_, ring.stage));
-      cute::copy(job.copy_b.with(ring.full[ring.stage]), from_b(_, depth), to_b(_, ring.stage));
+      if (threadIdx.x % kWarp == 0) {
+        Ring::Full::arrive_and_expect_tx(&ring.full[ring.stage], Tile::kStageBytes);
+        cute::copy(job.copy_a.with(ring.full[ring.stage]), from_a(_, depth), to_a(_, ring.stage));
+        cute::copy(job.copy_b.with(ring.full[ring.stage]), from_b(_, depth), to_b(_, ring.stage));
+      }
+      if constexpr (requires { job.epilogue.weights; } && Tile::kRows == 128) {
+        if (work.paced) {
+          const int each = work.paced, lane = threadIdx.x % kWarp;
+          const int piece = (depth - work.FirstDepth()) * each + lane;
+          const int r = place.x * Tile::kRows + piece / 2, c = place.y * Tile::kCols + piece % 2 * 64;
+          if (lane < each && piece < 256 && r < work.rows && c < work.cols) {
+            PrefetchToL2(&job.epilogue.weights.upper(r, c));
+            PrefetchToL2(&job.epilogue.weights.lower(r, c));
+            if (job.epilogue.velocity)
+              PrefetchToL2(&job.epilogue.velocity(r, c)), PrefetchToL2(&job.epilogue.velocity(r, c) + 32);
+          }
+        }
+      }
+      __syncwarp();
     }
   });
 }
@@ -130,8 +147,9 @@ __device__ __forceinline__ void MultiplyTiles(const AllJobs& jobs, Ring ring, co
 #pragma unroll
     for (int i = 0; i < cute::size(accumulator); i += 2) {
       const int down = i / 2 % 2 * 8, col = i / 4 * 8;
-      StorePack<2>(sums.values + Tile::SumOffset(row, col % 64 + lane % 4 * 2) + down * Tile::kCols + col / 64 * 64,
-                   {{accumulator(i), accumulator(i + 1)}});
+      StorePack<2>(
+          sums.values + Tile::SumOffset(row, col % 64 + lane % 4 * 2) + down * Tile::kCols + col / 64 * 64,
+          {{accumulator(i), accumulator(i + 1)}});
     }
     sums.ready.Send();
   });

@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocksPerMultiprocessor
     if (gridDim.z > 1) LeaveCluster();
   } else {
     cutlass::arch::warpgroup_reg_dealloc<Tile::kLoaderRegisters>();
-    if (threadIdx.x == Tile::kWorkers) LoadTiles<Tile>(jobs, ring, ring_a, ring_b);
+    if (first_of_warp == Tile::kWorkers) LoadTiles<Tile>(jobs, ring, ring_a, ring_b);
     if (gridDim.z > 1) SyncCluster(), LeaveCluster();
   }
 }
@@ -66,8 +66,12 @@ template <class Tile, Major OrderA, Major OrderB, int Capacity = 1, class Epilog
 void LaunchTiled(const Queue& queue, std::span<const Product<Bf16, Epilogue>> products, int splits) {
   const auto job_of = [](const Product<Bf16, Epilogue>& product) {
     const auto& [a, b, epilogue] = product;
-    const Work work{a.Rows(), b.Cols(), a.Cols(), CeilDiv(a.Rows(), Tile::kRows),
-                    CeilDiv(b.Cols(), Tile::kCols)};
+    const Work work{a.Rows(),
+                    b.Cols(),
+                    a.Cols(),
+                    CeilDiv(a.Rows(), Tile::kRows),
+                    CeilDiv(b.Cols(), Tile::kCols),
+                    Tile::kRows == 128 && a.Cols() >= 512 ? Tune("PACE", 0) : 0};
     auto copy_a = MakeTileCopy<Tile::kRows, OrderA>(a.view);
     auto copy_b = MakeTileCopy<Tile::kCols, OrderB>(b.view);
     return Job<decltype(copy_a), decltype(copy_b), Epilogue>{copy_a, copy_b, work, epilogue};
@@ -156,8 +160,6 @@ bool SuitsGroup(const GpuTraits& gpu, const GradientProduct<Bf16>& update, bool 
 }
 
 void LaunchGroup(const Queue& queue, std::span<const GradientProduct<Bf16>> updates) {
-  if (Tune("GT", 2) == 1)
-    return LaunchTiled<Tiling<64, 64>, Major::MN, Major::MN, kMostInGroup>(queue, updates, 1);
   LaunchTiled<Tiling<128, 128>, Major::MN, Major::MN, kMostInGroup>(queue, updates, 1);
 }
 

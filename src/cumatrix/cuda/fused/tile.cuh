@@ -37,6 +37,7 @@ struct Tiling {
 struct Work {
   int rows, cols, inner;
   int tiles_down, tiles_across;
+  int paced = 0;
 
   NNET_INLINE int Tiles() const { return tiles_down * tiles_across; }
   __device__ int FirstDepth() const { return CeilDiv(inner, kDepth) * blockIdx.z / gridDim.z; }

@@ -35,7 +35,7 @@ TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, P
     if (time < least) least = time, best = choice;
   };
   for (const Cost& cost : kCosts) {
-    if (cost.size == TileSize::k128x136 && (kind != ProductKind::kForward || Tune("NO136", 0))) continue;
+    if (cost.size == TileSize::k128x136 && kind != ProductKind::kForward) continue;
     const int tiles = CeilDiv(rows, cost.rows) * CeilDiv(cols, cost.cols);
     // Two small tiles run side by side, so a last wave that is partly empty costs less than a full one.
     const double waves =
@@ -44,7 +44,9 @@ TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, P
     // Clusters of more than two cannot use all multiprocessors.
     for (int splits = 2;
          splits <= std::min(8, depths) && tiles <= (splits > 2 ? room * 10 / 11 : room) / splits;
-         splits *= 2) {
+         splits += Tune("POW2", 0) ? splits
+                   : splits < 4    ? 1
+                                   : 2) {
       consider({cost.size, splits}, cost.fixed + kSplitCost + CeilDiv(depths, splits) * cost.per_depth);
     }
   }

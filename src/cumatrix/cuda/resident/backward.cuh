@@ -30,10 +30,12 @@ __device__ __forceinline__ void AddUnpacked(Packet packet, float (&sums)[4]) {
   sums[3] += __uint_as_float(upper & 0xffff0000);
 }
 
-__device__ __forceinline__ void PostIf(bool wanted, Packet* to, Packet packet) {
+// Two neighbours.
+__device__ __forceinline__ void PostIf(bool wanted, Packet* to, Packet first, Packet second) {
   asm volatile(
-      "{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.relaxed.gpu.global.b64 [%1], %2; }" ::"r"(int{wanted}),
-      "l"(to), "l"(packet));
+      "{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.relaxed.gpu.global.v2.b64 [%1], {%2, %3}; }" ::"r"(
+          int{wanted}),
+      "l"(to), "l"(first), "l"(second));
 }
 
 __device__ __forceinline__ void PollIf(bool wanted, const Packet* from, Packet& packet) {
@@ -50,7 +52,7 @@ struct ResidentBackward : Block<Tiles, 184> {
   static constexpr int kChunks =
       kGates * kCells / kChunk;  // Of the inner dimension, which is [gate][own cell].
   static constexpr bool kWithTime = false;
-  using Weights = ResidentWeights<Slabs * 2 * kChunks>;  // A warp has two tiles of rows in each slab.
+  using Weights = ResidentWeights<Slabs * 2 * kChunks>;  // A warp has two products in each slab.
 
   struct Shared {
     alignas(
@@ -73,22 +75,26 @@ struct ResidentBackward : Block<Tiles, 184> {
     return (to_tile * gridDim.x + from_block) * kWarp + pair * 8 + row;
   }
 
-  // A thread loads four neighbouring cells at once, so that is the order in which a tile's rows hold them.
-  __device__ static int CellOfRow(int row, int half) { return row / 2 * 4 + half * 2 + row % 2; }
+  // A thread loads eight neighbouring cells at once, for both of its warp's products. That sets the order in
+  // which a tile's rows hold them: the threads of row r have rows 2 (r % 4) and 2 (r % 4) + 1 of tile r / 4.
+  __device__ static int CellOfRow(int row, int half) {
+    return row / 4 * 8 + row % 2 * 4 + half * 2 + row / 2 % 2;
+  }
 
   // The warp loads 8 x 8 blocks with the inner index down their rows, and transposes them. Outside the matrix
   // it reads other weights, which meet zeros or give sums that are not used.
-  __device__ __forceinline__ static Fragment LoadWeights(MatrixView<const Bf16> weights, int slab, int tile,
-                                                         int chunk) {
+  __device__ __forceinline__ static Fragment LoadWeights(MatrixView<const Bf16> weights, int slab,
+                                                         int product, int chunk) {
     const int lane = threadIdx.x % kWarp, cells = weights.cols;
-    const int cell = slab * kSlab + threadIdx.x / kWarp * kChunk + tile * kTileCells + lane % 4 * 4;
+    const int cell = slab * kSlab + threadIdx.x / kWarp * kChunk + lane % 4 * kVector;
     uint2 words[4];
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const int inner = chunk * kChunk + lane / 8 * kVector + 2 * i + lane / 4 % 2;
       const int own = min(blockIdx.x * kCells + inner % kCells, cells - 1);
-      words[i] = __ldg(
-          reinterpret_cast<const uint2*>(&weights(inner / kCells * cells + own, cell < cells ? cell : 0)));
+      const uint4 both = __ldg(
+          reinterpret_cast<const uint4*>(&weights(inner / kCells * cells + own, cell < cells ? cell : 0)));
+      words[i] = product == 0 ? uint2{both.x, both.y} : uint2{both.z, both.w};
       asm("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0; movmatrix.sync.aligned.m8n8.trans.b16 %1, %1;"
           : "+r"(words[i].x), "+r"(words[i].y));
     }
@@ -102,11 +108,12 @@ struct ResidentBackward : Block<Tiles, 184> {
       return LoadWeights(sweep.weights, i / (2 * kChunks), i / kChunks % 2, i % kChunks);
     });
     const int warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
-    const int place = PlaceInLetter(2 * warp, blockIdx.x, lane % 4, lane / 4),
+    const int first_tile = 2 * warp + lane / 16;
+    const int place = PlaceInLetter(first_tile, blockIdx.x, lane % 4, lane / 4 % 4 * 2),
               to_next_tile = PlaceInLetter(1, 0, 0, 0);
     for (; !units.InLastStep(); units.Next()) {
       Packet* const first = Settled(LetterAt(sweep, units.Letter(units.step)) + place);
-      const int tiles_left = lane % 4 * 2 < units.Streams() ? Tiles * gridDim.x - 2 * warp : 0;
+      const int tiles_left = lane % 4 * 2 < units.Streams() ? Tiles * gridDim.x - first_tile : 0;
       shared.operand_ready.Await(units.number);
       uint4 operands[kChunks];
 #pragma unroll
@@ -121,11 +128,9 @@ struct ResidentBackward : Block<Tiles, 184> {
 #pragma unroll
         for (int i = 0; i < 2 * kChunks; ++i)
           MultiplyAdd(sums[i / kChunks], weights[slab * 2 * kChunks + i], operands[i % kChunks]);
-#pragma unroll
-        for (int i = 0; i < 2; ++i) {
-          const int tile = slab * (kSlab / kTileCells) + i;
-          PostIf(tile < tiles_left, first + tile * to_next_tile, Packed(sums[i], Units::Tag(units.step)));
-        }
+        const int tile = slab * (kSlab / kTileCells);
+        const bool tag = Units::Tag(units.step);
+        PostIf(tile < tiles_left, first + tile * to_next_tile, Packed(sums[0], tag), Packed(sums[1], tag));
       }
     }
   }
@@ -196,6 +201,8 @@ struct ResidentBackward : Block<Tiles, 184> {
         shared.operand_ready.Send(units.number);
       }
       kept = carried;
+      if (!multiplied && cell.d_initial_state && thread.Stores(units))
+        cell.d_initial_state(thread.Stream(units), thread.c) = carried;
       for (int k = 0; k < kGates && thread.Stores(units); ++k)
         (&cell.d_gates(row, thread.c))[k * cell.num_cells] = d[k];
     });

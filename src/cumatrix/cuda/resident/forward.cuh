@@ -6,9 +6,13 @@
 
 namespace senone {
 
-// A letter is [chunk of 32 cells][stream][cell], so a warp reads 512 bytes in a row. An output is at most 1
-// in size, which leaves the top bit of its exponent free for the tag.
-constexpr unsigned kOutputTag = 0x4000, kOutputTags = kOutputTag * 0x10001;
+// A letter is [chunk of 32 cells][stream][cell], so a warp reads 512 bytes in a row. An output that is at
+// most 1 in size leaves the top bit of its exponent free for the tag; any other gives up its last bit.
+template <class Cell>
+__device__ __forceinline__ unsigned OutputTag(const Cell& cell) {
+  return cell.OutputIsAtMostOne() ? 0x4000 : 1;
+}
+
 constexpr int kChunkValues = kChunk * kTileStreams;
 
 constexpr std::size_t ForwardLetterBytes(int slabs) {
@@ -62,10 +66,10 @@ struct ResidentForward : Block<Tiles, 192> {
 
   // Reads this thread's operands until they all have the tag, and takes it off. Those from `count` on are
   // zeros.
-  __device__ __forceinline__ static void Receive(const Bf16* first, int count, bool tag,
+  __device__ __forceinline__ static void Receive(const Bf16* first, int count, unsigned tag_bits, bool tag,
                                                  uint4 (&operands)[Slabs]) {
-    const unsigned tags = tag ? kOutputTags : 0;
-    for (unsigned stale = kOutputTags; __any_sync(kAllLanes, stale & kOutputTags);) {
+    const unsigned tags = tag ? tag_bits : 0;
+    for (unsigned stale = tag_bits; __any_sync(kAllLanes, stale & tag_bits);) {
 #pragma unroll
       for (int slab = 0; slab < Slabs; ++slab) {
         uint4& v = operands[slab] = {tags, tags, tags, tags};
@@ -87,6 +91,7 @@ struct ResidentForward : Block<Tiles, 192> {
     });
     const int warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
     const int posted_slabs = CeilDiv<int>(gridDim.x * kCells - warp * kChunk - lane % 4 * kVector, kSlab);
+    const unsigned tag_bits = OutputTag(sweep.cell) * 0x10001;
     while (units.step == 0) units.Next();  // The first step has no product.
     for (; !units.Done(); units.Next()) {
       // Lanes with no stream of their own repeat the last one's reads, which costs nothing.
@@ -94,7 +99,7 @@ struct ResidentForward : Block<Tiles, 192> {
                                   min(lane / 4, units.Streams() - 1) * kChunk + lane % 4 * kVector);
       shared.posted.Await(units.number - units.tiles);
       uint4 operands[Slabs];
-      Receive(first, posted_slabs, Units::Tag(units.step - 1), operands);
+      Receive(first, posted_slabs, tag_bits, Units::Tag(units.step - 1), operands);
 #pragma unroll
       for (int tile = 0; tile < Tiles; ++tile) {
         float sums[kGates][4] = {};
@@ -135,6 +140,7 @@ struct ResidentForward : Block<Tiles, 192> {
                             threadIdx.x % kTileCells);
     const auto constants = cell.ConstantsOf(thread.c);
     const FrameRef* const frames = cell.step->rows;
+    const unsigned tag_bit = OutputTag(cell);
     const int in_block = blockIdx.x * kCells + thread.column;
     const int place_in_letter = in_block / kChunk * kChunkValues + thread.slot * kChunk + in_block % kChunk;
 
@@ -165,8 +171,9 @@ struct ResidentForward : Block<Tiles, 192> {
         }
       }
       typename Cell::Saved saved;
-      const Bf16 output = cell.Forward(inputs.position.IsFrame(), constants, inputs.gates, state, saved);
-      const std::uint16_t tagged = (output.bits & ~kOutputTag) | (Units::Tag(units.step) ? kOutputTag : 0);
+      const float output = cell.Forward(inputs.position.IsFrame(), constants, inputs.gates, state, saved);
+      const unsigned rounded = (BitsOf(output) + (tag_bit == 1 ? 0x10000 : 0x8000)) >> 16;
+      const std::uint16_t tagged = (rounded & ~tag_bit) | (Units::Tag(units.step) ? tag_bit : 0);
       asm volatile("st.relaxed.gpu.global.b16 [%0], %1;" ::"l"(outgoing), "h"(tagged));
       if (const int starts = units.number + Lag(units) - units.tiles; starts >= 0) shared.posted.Send(starts);
       carried = state;
