@@ -79,6 +79,7 @@ class Device {
   // As an Aside with nothing but this update, which lets the device run several as one. Returns false, having
   // done nothing, if that would not pay.
   virtual bool Postpone(const GradientProduct<Bf16>& /*update*/) { return false; }
+  virtual bool Postpone(const BiasUpdate& /*update*/) { return false; }
 
   // Runs work(0) .. work(count - 1), which may overlap each other. What comes after waits for all of them.
   virtual void SideBySide(int count, const std::function<void(int)>& work) {

@@ -57,6 +57,8 @@ using ToEachEpilogue =
     std::variant<ReduceColumns<Sources, Store<float>>..., ReduceColumns<Sources, SgdStep>...>;
 using ColumnOp = ToEachEpilogue<Terms<float>, Terms<Bf16>, Terms<Bf16, float>>;
 
+using BiasUpdate = ReduceColumns<Terms<Bf16>, SgdStep>;
+
 // A factor of a product.
 template <class T>
 struct Operand {

@@ -29,6 +29,13 @@ void Optimizer<T>::BeginPass() {
   for (auto& [parameter, slot] : slots_) SetAll(device_, slot.mean.View(), 0);
 }
 
+// Whether its whole update is the epilogue of what forms its gradient.
+template <class T>
+bool Optimizer<T>::IsOneStep(const Parameter& parameter) const {
+  return parameter.IsTrained() && !StoresGradients() && parameter.Rule().max_norm == 0 &&
+         !parameter.Rule().constrain;
+}
+
 // form(epilogue) forms the gradient.
 template <class T>
 template <class Form>
@@ -51,16 +58,20 @@ void Optimizer<T>::Receive(const Parameter& parameter, Form form) {
 template <class T>
 void Optimizer<T>::Product(const Parameter& weights, MatrixView<const T> dy, MatrixView<const T> x) {
   if constexpr (std::is_same_v<T, Bf16>) {
-    if (weights.IsTrained() && !StoresGradients() && weights.Rule().max_norm == 0 &&
-        !weights.Rule().constrain && device_.Postpone({Transposed(dy), AsIs(x), SgdStepFor(weights)})) {
+    if (IsOneStep(weights) &&
+        device_.Postpone(GradientProduct<T>{Transposed(dy), AsIs(x), SgdStepFor(weights)}))
       return;
-    }
   }
   Receive(weights, [&](const auto& epilogue) { Gemm(device_, Transposed(dy), AsIs(x), epilogue); });
 }
 
 template <class T>
 void Optimizer<T>::ColumnSums(const Parameter& vector, const AnyTerms& terms) {
+  if (const auto* dy = std::get_if<Terms<Bf16>>(&terms);
+      dy != nullptr && IsOneStep(vector) &&
+      device_.Postpone(BiasUpdate{Reducer::kSum, *dy, dy->values.rows, SgdStepFor(vector)})) {
+    return;
+  }
   Receive(vector, [&](const auto& epilogue) {
     std::visit([&](const auto& typed) { ReduceEachColumn(device_, Reducer::kSum, typed, epilogue); }, terms);
   });

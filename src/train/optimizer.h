@@ -51,6 +51,7 @@ class Optimizer final : public GradientSink<T> {
     int first_column;                        // Of this gradient's among the sums of squares.
   };
 
+  bool IsOneStep(const Parameter& parameter) const;
   template <class Form>
   void Receive(const Parameter& parameter, Form form);
   void Apply(const Parameter& parameter);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <deque>
 #include <limits>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -111,6 +112,17 @@ class Factors {
     MultiplyInto(step);
   }
 
+  // Likewise for a bias, after Update.
+  void UpdateBias(const SgdStep& step) const {
+    if (!device_.Postpone(BiasUpdate{Reducer::kSum, {a_.View()}, a_.View().rows, step}))
+      ReduceEachColumn(device_, Reducer::kSum, Terms<T>{a_.View()}, step);
+  }
+
+  double SumOfRow(int r) const {
+    const std::span<const float> row = rows_.distinct.Row(rows_.choices[r]);
+    return std::accumulate(row.begin(), row.end(), 0.0);
+  }
+
   double Sum(int r, int c) const { return sums_(rows_.choices[r], cols_.choices[c]); }
 
  private:
@@ -158,14 +170,14 @@ class PendingUpdate {
             .l2 = static_cast<float>(rule_.l2)};
   }
 
-  template <class T>
-  void Check(const Factors<T>& factors) const {
+  template <class Gradient>
+  void Check(Gradient gradient) const {
     device_.Apply(old_w_.rows, old_w_.cols, CopyWeights{weights_, {whole_.View()}});
     const HostMatrix w = whole_.Read(), v = velocity_.Read();
     Matrix64 expected_w = old_w_, expected_v = old_v_;
     for (int r = 0; r < w.rows; ++r) {
       for (int c = 0; c < w.cols; ++c) {
-        rule_.Update(factors.Sum(r, c), expected_w(r, c), expected_v(r, c));
+        rule_.Update(gradient(r, c), expected_w(r, c), expected_v(r, c));
         // Where L1 all but takes a weight to zero, rounding decides whether the velocity is cleared.
         const bool on_the_edge = (w(r, c) == 0) != (expected_w(r, c) == 0);
         if (on_the_edge) expected_v(r, c) = v(r, c);
@@ -298,7 +310,7 @@ class Epilogues : public DeviceTest {
         SCOPED_TRACE(fmt::format("{}, rule {}", shape.Name(), i));
         const PendingUpdate update(device(), random_, shape, std::is_same_v<T, Bf16>, rules[i]);
         factors.MultiplyInto(update.Step());
-        update.Check(factors);
+        update.Check([&](int r, int c) { return factors.Sum(r, c); });
       }
     }
   }
@@ -317,19 +329,26 @@ TEST_P(Epilogues, UpdateInBf16) { CheckUpdates<Bf16>(); }
 // More than one launch takes, of mixed shapes and rules, and every other one from a line of its own.
 TEST_P(Epilogues, PostponedUpdatesAreDoneByTheJoin) {
   std::deque<Factors<Bf16>> factors;
-  std::deque<PendingUpdate> updates;
+  std::deque<PendingUpdate> updates, biases;
   for (int i = 0; i < 15; ++i) {
     const Shape shape =
         i == 0 && device().IsGpu() ? Shape{2100, 1101, 530} : Shape{1 + 23 * i, 300 - 19 * i, 520 + 9 * i};
     factors.emplace_back(device(), random_, shape, Role::kGradient);
     updates.emplace_back(device(), random_, shape, true, reference::SgdRule{0.25, 100, i % 3 == 1 ? 0.5 : 0});
+    biases.emplace_back(device(), random_, Shape{1, shape.rows}, false, reference::SgdRule{0.5, 100, 0.25});
   }
   for (std::size_t i = 0; i < updates.size(); ++i) {
-    const auto update = [&] { factors[i].Update(updates[i].Step()); };
+    const auto update = [&] {
+      factors[i].Update(updates[i].Step());
+      if (i % 4 < 3) factors[i].UpdateBias(biases[i].Step());
+    };
     i % 2 == 0 ? update() : device().Aside(update);
   }
   device().Join();
-  for (std::size_t i = 0; i < updates.size(); ++i) updates[i].Check(factors[i]);
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    updates[i].Check([&](int r, int c) { return factors[i].Sum(r, c); });
+    if (i % 4 < 3) biases[i].Check([&](int /*r*/, int c) { return factors[i].SumOfRow(c); });
+  }
 }
 
 TEST_P(Epilogues, WeightsInHalvesKeepEveryBit) {

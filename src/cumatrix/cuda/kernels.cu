@@ -54,44 +54,39 @@ __global__ void __launch_bounds__(1024, 1) RowKernel(Op op) {
 }
 
 // A block takes 32 columns of one part, N to a thread; the rest of its threads take turns with the rows.
-constexpr int kMostColumnThreads = 1024, kBlockColumns = 32, kColumnLoads = 6;
+constexpr int kColumnThreads = 256, kBlockColumns = 32;
 
 template <class Op, int N>
-__global__ void __launch_bounds__(kMostColumnThreads) ColumnKernel(Op op) {
-  constexpr int kAcross = kBlockColumns / N;
-  __shared__ float of_warps[kMostColumnThreads / kWarp][kBlockColumns];
+__global__ void __launch_bounds__(kColumnThreads) ColumnKernel(Op op) {
+  constexpr int kAcross = kBlockColumns / N, kDown = kColumnThreads / kAcross, kInFlight = 8;
+  __shared__ float of_threads[kDown][kBlockColumns];
   AwaitEarlierKernels();
   Prepare(op);
-  const int across = threadIdx.x % kAcross * N, down = blockDim.x / kAcross, part = blockIdx.y;
+  const int across = threadIdx.x % kAcross * N, down = threadIdx.x / kAcross, part = blockIdx.y;
   const int c = blockIdx.x * kBlockColumns + across, first = part * op.rows_per_part;
   const int end = c < op.terms.values.cols ? first + min(op.rows_per_part, op.terms.values.rows - first) : 0;
   Pack<float, N> results;
   for (int i = 0; i < N; ++i) results[i] = Neutral(op.reducer);
-  for (int r = first + threadIdx.x / kAcross; r < end; r += kColumnLoads * down) {
-    decltype(op.terms.template Fetch<N>(r, c)) fetched[kColumnLoads];
+  for (int r = first + down; r < end; r += kInFlight * kDown) {
+    decltype(op.terms.template Fetch<N>(r, c)) fetched[kInFlight];
 #pragma unroll
-    for (int j = 0; j < kColumnLoads; ++j)
-      fetched[j] = op.terms.template Fetch<N>(min(r + j * down, end - 1), c);
+    for (int j = 0; j < kInFlight; ++j)
+      fetched[j] = op.terms.template Fetch<N>(min(r + j * kDown, end - 1), c);
 #pragma unroll
-    for (int j = 0; j < kColumnLoads; ++j) {
+    for (int j = 0; j < kInFlight; ++j) {
       for (int i = 0; i < N; ++i) {
-        if (r + j * down < end) results[i] = Combine(op.reducer, results[i], op.terms.Term(fetched[j], i));
+        if (r + j * kDown < end) results[i] = Combine(op.reducer, results[i], op.terms.Term(fetched[j], i));
       }
     }
   }
-  for (int i = 0; i < N; ++i) {
-    for (int distance = kAcross; distance < kWarp; distance *= 2)
-      results[i] = Combine(op.reducer, results[i], __shfl_xor_sync(kAllLanes, results[i], distance));
-    if (threadIdx.x % kWarp < kAcross) of_warps[threadIdx.x / kWarp][across + i] = results[i];
-  }
+  for (int i = 0; i < N; ++i) of_threads[down][across + i] = results[i];
   __syncthreads();
   const int column = blockIdx.x * kBlockColumns + threadIdx.x;
   if (threadIdx.x >= kBlockColumns || column >= op.terms.values.cols) return;
-  const auto before = op.epilogue.template Fetch<1>(part, column);
   float result = Neutral(op.reducer);
-  for (int warp = 0; warp < blockDim.x / kWarp; ++warp)
-    result = Combine(op.reducer, result, of_warps[warp][threadIdx.x]);
-  op.epilogue.Finish(part, column, Pack<float, 1>{{result}}, before);
+  for (int other = 0; other < kDown; ++other)
+    result = Combine(op.reducer, result, of_threads[other][threadIdx.x]);
+  Deliver(op.epilogue, part, column, result);
 }
 
 __global__ void SgdFactorsKernel(SgdStep step, float* factors) {
@@ -134,10 +129,7 @@ void LaunchColumnOp(const Queue& queue, const ColumnOp& op) {
         // An aligned pack that starts inside a row ends inside its stride; what it has past the edge is not
         // used.
         const bool packed = values.IsAligned(kPack) && typed.terms.factors.IsAligned(kPack);
-        // Enough threads for a round or two of loads.
-        const auto threads = Clamp<unsigned>(std::bit_ceil<unsigned>(typed.rows_per_part / Tune("CD", 1)),
-                                             Tune("CMIN", 128), kMostColumnThreads);
-        Launch(queue, {grid, threads}, packed ? ColumnKernel<Op, kPack> : ColumnKernel<Op, 1>, typed);
+        Launch(queue, {grid, kColumnThreads}, packed ? ColumnKernel<Op, kPack> : ColumnKernel<Op, 1>, typed);
       },
       op);
 }

@@ -69,10 +69,12 @@ struct Mailbox {
 // A block's part of one layer. Its steps end with a barrier.
 class OwnRows {
  public:
-  __device__ OwnRows(const OnlineLayer& layer, const Placement& place, float* shared)
+  __device__ OwnRows(const OnlineLayer& layer, const Placement& place, float* shared, int frame)
       : layer_(layer),
         at_(place),
         shared_(shared),
+        frame_(frame),
+        now_(RingRow(frame, 0, place.terms)),
         first_(blockIdx.x * place.own_rows),
         rows_(Clamp(place.outputs - first_, 0, place.own_rows)) {}
 
@@ -103,12 +105,12 @@ class OwnRows {
     return step;
   }
 
-  __device__ void Forward(const Mailbox& mail, int frame, const float* x) const {
-    float* const h = &Ring()(RingRow(frame, 0, at_.terms), 0);
+  __device__ void Forward(const Mailbox& mail, const float* x) const {
+    float* const h = &Ring()(now_, 0);
     const BlockTeam team;
     team.ForEach(at_.inputs, [&](int c) { h[c] = x[c]; });
     if (IsRecurrent())
-      team.ForEach(at_.outputs, [&](int c) { h[at_.starts[1] + c] = frame > 0 ? Output()(0, c) : 0.0F; });
+      team.ForEach(at_.outputs, [&](int c) { h[at_.starts[1] + c] = frame_ > 0 ? Output()(0, c) : 0.0F; });
     team.ForEach(at_.terms, [&](int term) { Ring()(term, at_.starts[2]) = 1; });
     team.Sync();
     const int lane = threadIdx.x % kWarp;
@@ -127,14 +129,14 @@ class OwnRows {
   }
 
   // The top layer's error, from the loss's derivative.
-  __device__ void TakeError(int frame, const float* dy) const {
-    BlockTeam().ForEach(rows_, [&](int r) { SetError(frame, 0, r, dy[first_ + r]); });
+  __device__ void TakeError(const float* dy) const {
+    BlockTeam().ForEach(rows_, [&](int r) { SetError(0, r, dy[first_ + r]); });
     __syncthreads();
   }
 
   // Posts the share of Wx' d(0) for lag 0, and of Wr' d(lag - 1) for the others.
-  __device__ void PostShares(const Mailbox& mail, int frame, int lag) const {
-    const float* const d = &Errors()(RingRow(frame, max(lag - 1, 0), at_.terms), 0);
+  __device__ void PostShares(const Mailbox& mail, int lag) const {
+    const float* const d = &Errors()(Back(max(lag - 1, 0)), 0);
     const int count = lag == 0 ? at_.inputs : at_.outputs, start = at_.starts[lag == 0 ? 0 : 1];
     for (int c = threadIdx.x; rows_ > 0 && c < count; c += kOnlineThreads) {
       float sum = 0;
@@ -145,8 +147,7 @@ class OwnRows {
   }
 
   // Adds up the shares that the owners of `from` posted, in a fixed order, into d(lag).
-  __device__ void ReceiveError(const Mailbox& mail, const Placement& from, int frame, int lag,
-                               float* shares) const {
+  __device__ void ReceiveError(const Mailbox& mail, const Placement& from, int lag, float* shares) const {
     const int senders = from.Owners(), first = from.ShareLetters(lag) + first_, lane = threadIdx.x % kWarp;
     BlockTeam().ForEach(senders * rows_, [&](int i) {
       shares[i % rows_ * (senders | 1) + i / rows_] =
@@ -157,7 +158,7 @@ class OwnRows {
       float sum = 0;
       for (int sender = lane; sender < senders; sender += kWarp) sum += shares[r * (senders | 1) + sender];
       sum = AcrossWarp(Reducer::kSum, sum);
-      if (lane == 0) SetError(frame, lag, r, sum);
+      if (lane == 0) SetError(lag, r, sum);
     }
     __syncthreads();
   }
@@ -179,6 +180,7 @@ class OwnRows {
   }
 
  private:
+  __device__ int Back(int lag) const { return lag > now_ ? now_ - lag + at_.terms : now_ - lag; }
   __device__ bool IsRecurrent() const { return static_cast<bool>(layer_.last_output); }
   __device__ MatrixView<float> Matrix(int offset, int rows, int cols) const {
     return {shared_ + offset, rows, cols, cols};
@@ -188,16 +190,16 @@ class OwnRows {
   __device__ MatrixView<float> Ring() const { return Matrix(at_.ring, at_.terms, at_.Width()); }
   __device__ MatrixView<float> Errors() const { return Matrix(at_.errors, at_.terms, at_.own_rows); }
 
-  __device__ void SetError(int frame, int lag, int r, float dy) const {
-    const float y = lag == 0 ? Output()(0, first_ + r)
-                             : Ring()(RingRow(frame, lag - 1, at_.terms), at_.starts[1] + first_ + r);
-    Errors()(RingRow(frame, lag, at_.terms), r) =
-        UnrolledError(frame, lag, layer_.activation, lag == 0 ? 0 : layer_.diff_clip, dy, y);
+  __device__ void SetError(int lag, int r, float dy) const {
+    const float y = lag == 0 ? Output()(0, first_ + r) : Ring()(Back(lag - 1), at_.starts[1] + first_ + r);
+    Errors()(Back(lag), r) =
+        UnrolledError(frame_, lag, layer_.activation, lag == 0 ? 0 : layer_.diff_clip, dy, y);
   }
 
   const OnlineLayer& layer_;
   const Placement& at_;
   float* shared_;
+  int frame_, now_;  // In its utterance, and in the rings.
   int first_, rows_;
 };
 
@@ -208,7 +210,9 @@ __global__ void __launch_bounds__(kOnlineThreads, 1)
   __shared__ double total_memory[sizeof(LossTotals) / sizeof(double)];
   auto* const steps = reinterpret_cast<SgdStep*>(step_memory);
   auto* const totals = reinterpret_cast<LossTotals*>(total_memory);
-  const auto layer = [&](int l) { return OwnRows(stack.layers[l], plan.layers[l], memory); };
+  const FrameRef* const rows = stack.steps[0].rows;
+  int frame = rows[0].position.before;
+  const auto layer = [&](int l) { return OwnRows(stack.layers[l], plan.layers[l], memory, frame); };
   const int top = stack.num_layers - 1;
   const BlockTeam team;
 
@@ -220,30 +224,31 @@ __global__ void __launch_bounds__(kOnlineThreads, 1)
 
   for (int t = 0; t < stack.inputs.rows; ++t) {
     const Mailbox mail{plan.mailbox + t % 2 * plan.letters, t + 1U};
-    const int frame = stack.steps[0].rows[t].position.before;
+    const int next_frame = rows[min(t + 1, stack.inputs.rows - 1)].position.before;
     if (t + 1 < stack.inputs.rows)
       team.ForEach(CeilDiv(stack.inputs.cols, 8), [&](int i) { PrefetchToL2(&stack.inputs(t + 1, 8 * i)); });
     if (const int i = kOnlineThreads - 1 - threadIdx.x; i < stack.num_layers * kParts)
       steps[i] = layer(i / kParts).StepOf(i % kParts, stack.steps + t);
 
     for (int l = 0; l <= top; ++l)
-      layer(l).Forward(mail, frame, l == 0 ? &stack.inputs(t, 0) : layer(l - 1).Output().data);
+      layer(l).Forward(mail, l == 0 ? &stack.inputs(t, 0) : layer(l - 1).Output().data);
     const MatrixView<float> y = layer(top).Output(), dy{memory + plan.loss_error, 1, y.cols, y.cols};
     SoftmaxCrossEntropy<float>{{stack.steps + t, y, dy, totals}}(team, 0);
     team.Sync();
-    layer(top).TakeError(frame, dy.data);
+    layer(top).TakeError(dy.data);
     for (int l = top; l >= 0; --l) {
       const OwnRows own = layer(l);
-      if (l < top) own.ReceiveError(mail, plan.layers[l + 1], frame, 0, memory + plan.shares);
-      if (l > 0) own.PostShares(mail, frame, 0);
+      if (l < top) own.ReceiveError(mail, plan.layers[l + 1], 0, memory + plan.shares);
+      if (l > 0) own.PostShares(mail, 0);
       for (int lag = 1; lag < plan.layers[l].terms; ++lag) {
-        own.PostShares(mail, frame, lag);
-        own.ReceiveError(mail, plan.layers[l], frame, lag, memory + plan.shares);
+        own.PostShares(mail, lag);
+        own.ReceiveError(mail, plan.layers[l], lag, memory + plan.shares);
       }
       team.Sync();
       own.Update(steps + l * kParts);  // While the shares for the layer below are on their way.
     }
     team.Sync();
+    frame = next_frame;
   }
 
   for (int l = 0; l <= top; ++l)
@@ -286,14 +291,9 @@ OnlinePlan PlanOnline(const OnlineStack& stack, int most_blocks) {
 
 bool LaunchOnlineStack(const Queue& queue, const OnlineStack& stack) {
   constexpr int kFixedSharedBytes = 4096;
-  const auto fits = [&](const OnlinePlan& plan) {
-    return plan.floats * sizeof(float) + kFixedSharedBytes <=
-           static_cast<std::size_t>(queue.gpu.shared_bytes);
-  };
-  // Half as many blocks have half as many shares to exchange.
-  OnlinePlan plan = PlanOnline(stack, Tune("OB", queue.gpu.multiprocessors / 2));
-  if (!fits(plan)) plan = PlanOnline(stack, queue.gpu.multiprocessors);
-  if (!fits(plan)) return false;
+  OnlinePlan plan = PlanOnline(stack, Tune("OB", queue.gpu.multiprocessors));
+  if (plan.floats * sizeof(float) + kFixedSharedBytes > static_cast<std::size_t>(queue.gpu.shared_bytes))
+    return false;
   for (int l = 0; l < stack.num_layers; ++l) {
     Placement& at = plan.layers[l];
     at.output_letters = plan.letters;

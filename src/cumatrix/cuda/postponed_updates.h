@@ -21,8 +21,24 @@ class PostponedUpdates {
     if (!SuitsGroup(gpu_, update, /*first=*/updates_.empty())) return false;
     if (updates_.size() == kMostInGroup) Start();
     Check(cudaEventRecord(ready_[updates_.size()].get(), Stream()), "recording an event");
-    updates_.push_back(update);
+    updates_.push_back({update.a, update.b, {update.epilogue}});
     return true;
+  }
+
+  // The update of a bias costs next to nothing beside one that reads the same derivatives. Returns false if
+  // there is none.
+  bool Attach(const BiasUpdate& sums) {
+    const MatrixView<const Bf16> dy = sums.terms.values;
+    if (sums.reducer != Reducer::kSum || sums.terms.factors || sums.rows_per_part < dy.rows) return false;
+    for (std::size_t i = 0; i < updates_.size(); ++i) {
+      const MatrixView<const Bf16> read = updates_[i].a.view;
+      if (read.data != dy.data || read.rows != dy.rows || read.cols != dy.cols ||
+          updates_[i].epilogue.bias.weights.whole)
+        continue;
+      updates_[i].epilogue.bias = sums.epilogue;
+      return true;
+    }
+    return false;
   }
 
   // Sets them aside.
@@ -41,7 +57,7 @@ class PostponedUpdates {
 
   Lanes& lanes_;
   GpuTraits gpu_;
-  std::vector<GradientProduct<Bf16>> updates_;
+  std::vector<GroupedUpdate> updates_;
   std::array<Event, kMostInGroup> ready_;
 };
 

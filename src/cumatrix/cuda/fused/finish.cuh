@@ -43,8 +43,8 @@ struct Share {
   __device__ Share(const Work& work, int tile)
       : first_row(work.Place(tile).x * Tile::kRows),
         first_col(work.Place(tile).y * Tile::kCols),
-        begin(Tile::kRows * blockIdx.z / gridDim.z),
-        end(min(static_cast<int>(Tile::kRows * (blockIdx.z + 1) / gridDim.z), work.rows - first_row)) {}
+        begin(Tile::kRows / gridDim.z * blockIdx.z),
+        end(min(begin + static_cast<int>(Tile::kRows / gridDim.z), work.rows - first_row)) {}
 
   int first_row, first_col;
   int begin, end;  // Rows within the tile.
@@ -82,7 +82,6 @@ __device__ __forceinline__ void FinishPacks(const Work& work, const Epilogue& ep
   const auto fetch = [&](int row) {
     return epilogue.template Fetch<N>(share.first_row + min(row, share.end - 1), whole ? c : 0);
   };
-  if (std::is_same_v<Epilogue, SgdStep> && work.paced) sums.ready.Await(turn);
 #pragma unroll
   for (int i = 0; i < kInFlight; ++i) fetched[i] = fetch(share.begin + thread / kAcross + i * kDown);
   sums.ready.Await(turn);
@@ -113,11 +112,11 @@ __device__ __forceinline__ void FinishTiles(const AllJobs& jobs, Sums sums) {
   AwaitEarlierKernels();
   jobs.ForEachTile([&]<class A, class B, class Epilogue>(const Job<A, B, Epilogue>& job, int tile, int turn) {
     sums.free.Send();
-    Epilogue epilogue = job.epilogue;
+    std::conditional_t<AllJobs::kWithBias, SgdStep, Epilogue> epilogue = job.epilogue;
     Prepare(epilogue);
     const Share<Tile> share(job.work, tile);
     const int thread = FreshThreadIndex() - Tile::kMultipliers;
-    if constexpr (std::is_same_v<Epilogue, SgdStep>) {
+    if constexpr (std::is_base_of_v<SgdStep, Epilogue>) {
       epilogue.weights.whole = {};  // As the launcher has checked.
       epilogue.l1 = 0;
       if (epilogue.velocity || epilogue.clip > 0) {
@@ -136,6 +135,12 @@ __device__ __forceinline__ void FinishTiles(const AllJobs& jobs, Sums sums) {
       });
     }
     FinishEdge(job.work, epilogue, sums.values, share, thread);
+    if constexpr (AllJobs::kWithBias) {
+      if (!job.UpdatesBias(tile) || thread >= share.end) return;
+      SgdStep bias = job.epilogue.bias;
+      bias.Prepare();
+      Deliver(bias, 0, share.first_row + thread, sums.of_rows[thread]);
+    }
   });
 }
 

@@ -83,62 +83,76 @@ __device__ __forceinline__ void LoadTiles(const AllJobs& jobs, Ring ring, const 
     if (turn == 0) AwaitEarlierKernels();
     for (int depth = work.FirstDepth(); depth < work.EndDepth(); ++depth, ring.Advance()) {
       Ring::Empty::wait(&ring.empty[ring.stage], ring.parity ^ 1);  // In the first round this passes at once.
-      if (threadIdx.x % kWarp == 0) {
-        Ring::Full::arrive_and_expect_tx(&ring.full[ring.stage], Tile::kStageBytes);
-        cute::copy(job.copy_a.with(ring.full[ring.stage]), from_a(_, depth), to_a(_, ring.stage));
-        cute::copy(job.copy_b.with(ring.full[ring.stage]), from_b(_, depth), to_b(_, ring.stage));
-      }
-      if constexpr (requires { job.epilogue.weights; } && Tile::kRows == 128) {
-        if (work.paced) {
-          const int each = work.paced, lane = threadIdx.x % kWarp;
-          const int piece = (depth - work.FirstDepth()) * each + lane;
-          const int r = place.x * Tile::kRows + piece / 2, c = place.y * Tile::kCols + piece % 2 * 64;
-          if (lane < each && piece < 256 && r < work.rows && c < work.cols) {
-            PrefetchToL2(&job.epilogue.weights.upper(r, c));
-            PrefetchToL2(&job.epilogue.weights.lower(r, c));
-            if (job.epilogue.velocity)
-              PrefetchToL2(&job.epilogue.velocity(r, c)), PrefetchToL2(&job.epilogue.velocity(r, c) + 32);
-          }
-        }
-      }
-      __syncwarp();
+      Ring::Full::arrive_and_expect_tx(&ring.full[ring.stage], Tile::kStageBytes);
+      cute::copy(job.copy_a.with(ring.full[ring.stage]), from_a(_, depth), to_a(_, ring.stage));
+      cute::copy(job.copy_b.with(ring.full[ring.stage]), from_b(_, depth), to_b(_, ring.stage));
     }
   });
 }
 
+// The narrowest second factor of a warpgroup's product, 8 x 16.
+constexpr int kOnesWords = 8 * 16 / 2;
+
+template <int Rows, int Cols, Major OrderA, Major OrderB>
+__device__ __forceinline__ auto TileProduct() {
+  using Shape = cute::Shape<Int<kGroupRows>, Int<Cols>, Int<kDepth>>;
+  return cute::make_tiled_mma(cute::GMMA::ss_op_selector<Element, Element, float, Shape, OrderA, OrderB>(),
+                              cute::Layout<cute::Shape<Int<Rows / kGroupRows>, cute::_1, cute::_1>>{});
+}
+
 template <class Tile, Major OrderA, Major OrderB, class AllJobs, class RingA, class RingB>
 __device__ __forceinline__ void MultiplyTiles(const AllJobs& jobs, Ring ring, const RingA& ring_a,
-                                              const RingB& ring_b, Sums sums) {
-  using Atom =
-      decltype(cute::GMMA::ss_op_selector<Element, Element, float,
-                                          cute::Shape<Int<kGroupRows>, Int<Tile::kCols>, Int<kDepth>>, OrderA,
-                                          OrderB>());
-  const auto product = cute::make_tiled_mma(
-      Atom{}, cute::Layout<cute::Shape<Int<Tile::kRows / kGroupRows>, cute::_1, cute::_1>>{});
+                                              const RingB& ring_b, const Element* ones, Sums sums) {
+  const auto product = TileProduct<Tile::kRows, Tile::kCols, OrderA, OrderB>();
+  const auto by_ones = TileProduct<Tile::kRows, 8, OrderA, Major::K>();
   const auto group =
       product.get_slice(__shfl_sync(kAllLanes, threadIdx.x / kGroupThreads, 0) * kGroupThreads);
   const auto a = group.make_fragment_A(group.partition_A(ring_a));
   const auto b = group.make_fragment_B(group.partition_B(ring_b));
+  const auto all_ones =
+      by_ones.get_slice(0).make_fragment_B(by_ones.get_slice(0).partition_B(cute::make_tensor(
+          cute::make_smem_ptr(ones), cute::tile_to_shape(cute::GMMA::Layout_K_INTER_Atom<Element>{},
+                                                         cute::Shape<cute::_8, cute::_16>{}))));
   auto accumulator = cute::partition_fragment_C(product, cute::Shape<Int<Tile::kRows>, Int<Tile::kCols>>{});
+  auto row_sums = cute::partition_fragment_C(by_ones, cute::Shape<Int<Tile::kRows>, cute::_8>{});
 
-  jobs.ForEachTile([&](const auto& job, int /*tile*/, int turn) {
-    const int first_depth = job.work.FirstDepth(), end_depth = job.work.EndDepth();
-    cute::clear(accumulator);
-    int before = -1;
-    for (int depth = first_depth; depth < end_depth; ++depth, ring.Advance()) {
-      Ring::Full::wait(&ring.full[ring.stage], ring.parity);
+  const auto multiply = [&]<bool WithRowSums>(const Work& work, std::bool_constant<WithRowSums>) {
+    const auto fence = [&] {
       cute::warpgroup_fence_operand(accumulator);
+      if constexpr (WithRowSums) cute::warpgroup_fence_operand(row_sums);
+    };
+    cute::clear(accumulator);
+    if constexpr (WithRowSums) cute::clear(row_sums);
+    const int end = work.EndDepth();
+    int before = -1;
+    for (int depth = work.FirstDepth(); depth < end; ++depth, ring.Advance()) {
+      Ring::Full::wait(&ring.full[ring.stage], ring.parity);
+      fence();
       cute::warpgroup_arrive();
       cute::gemm(product, a(_, _, _, ring.stage), b(_, _, _, ring.stage), accumulator);
+      if constexpr (WithRowSums) {
+#pragma unroll
+        for (int k = 0; k < cute::size<2>(a); ++k)
+          cute::gemm(by_ones, a(_, _, k, ring.stage), all_ones(_, _, 0), row_sums);
+      }
       cute::warpgroup_commit_batch();
       cute::warpgroup_wait<1>();  // The stage before has been read.
-      cute::warpgroup_fence_operand(accumulator);
+      fence();
       if (before >= 0) ring.Release(before);
       before = ring.stage;
     }
     cute::warpgroup_wait<0>();
-    cute::warpgroup_fence_operand(accumulator);
+    fence();
     ring.Release(before);
+  };
+
+  jobs.ForEachTile([&](const auto& job, int tile, int turn) {
+    const bool with_bias = job.UpdatesBias(tile);
+    if constexpr (AllJobs::kWithBias) {
+      with_bias ? multiply(job.work, std::true_type()) : multiply(job.work, std::false_type());
+    } else {
+      multiply(job.work, std::false_type());
+    }
 
     sums.free.Send();
     sums.free.Await(turn);
@@ -151,6 +165,7 @@ __device__ __forceinline__ void MultiplyTiles(const AllJobs& jobs, Ring ring, co
           sums.values + Tile::SumOffset(row, col % 64 + lane % 4 * 2) + down * Tile::kCols + col / 64 * 64,
           {{accumulator(i), accumulator(i + 1)}});
     }
+    if (with_bias && lane % 4 == 0) sums.of_rows[row] = row_sums(0), sums.of_rows[row + 8] = row_sums(2);
     sums.ready.Send();
   });
 }

@@ -26,9 +26,12 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocksPerMultiprocessor
   extern __shared__ std::byte shared[];
   __shared__ std::uint64_t full[kMostStages], empty[kMostStages];
   __shared__ Signal sums_free, sums_ready;
+  constexpr bool kWithBias = AllJobs::kWithBias;
+  __shared__ float row_sums[kWithBias ? Tile::kRows : 1];
+  __shared__ __align__(128) std::uint32_t ones[kWithBias ? kOnesWords : 1];
   std::byte* const aligned = shared + (-__cvta_generic_to_shared(shared) & (kSwizzleBytes - 1));
   auto* const stages = reinterpret_cast<Element*>(aligned);
-  const Sums sums{reinterpret_cast<float*>(aligned + jobs.sums_offset), sums_free, sums_ready};
+  const Sums sums{reinterpret_cast<float*>(aligned + jobs.sums_offset), sums_free, sums_ready, row_sums};
   const auto ring_a = cute::make_tensor(cute::make_smem_ptr(stages), RingLayout<Tile::kRows, OrderA>{});
   const auto ring_b = cute::make_tensor(cute::make_smem_ptr(stages + jobs.stages * Tile::kRows * kDepth),
                                         RingLayout<Tile::kCols, OrderB>{});
@@ -45,11 +48,16 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocksPerMultiprocessor
     Ring::Empty::init(&empty[threadIdx.x], Tile::kMultipliers / kWarp);
     cutlass::arch::fence_barrier_init();
   }
+  if (kWithBias && threadIdx.x < kOnesWords) {
+    ones[threadIdx.x] = Bf16(1.0F).bits * 0x10001U;
+    cutlass::arch::fence_view_async_shared();
+  }
   __syncthreads();
 
   const int first_of_warp = __shfl_sync(kAllLanes, threadIdx.x, 0);
   if (first_of_warp < Tile::kMultipliers) {
-    MultiplyTiles<Tile, OrderA, OrderB>(jobs, ring, ring_a, ring_b, sums);
+    MultiplyTiles<Tile, OrderA, OrderB>(jobs, ring, ring_a, ring_b, reinterpret_cast<const Element*>(ones),
+                                        sums);
     if (gridDim.z > 1) SyncCluster(), LeaveCluster();
   } else if (first_of_warp < Tile::kWorkers) {
     cutlass::arch::warpgroup_reg_alloc<Tile::kFinisherRegisters>();
@@ -57,7 +65,7 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocksPerMultiprocessor
     if (gridDim.z > 1) LeaveCluster();
   } else {
     cutlass::arch::warpgroup_reg_dealloc<Tile::kLoaderRegisters>();
-    if (first_of_warp == Tile::kWorkers) LoadTiles<Tile>(jobs, ring, ring_a, ring_b);
+    if (threadIdx.x == Tile::kWorkers) LoadTiles<Tile>(jobs, ring, ring_a, ring_b);
     if (gridDim.z > 1) SyncCluster(), LeaveCluster();
   }
 }
@@ -66,12 +74,8 @@ template <class Tile, Major OrderA, Major OrderB, int Capacity = 1, class Epilog
 void LaunchTiled(const Queue& queue, std::span<const Product<Bf16, Epilogue>> products, int splits) {
   const auto job_of = [](const Product<Bf16, Epilogue>& product) {
     const auto& [a, b, epilogue] = product;
-    const Work work{a.Rows(),
-                    b.Cols(),
-                    a.Cols(),
-                    CeilDiv(a.Rows(), Tile::kRows),
-                    CeilDiv(b.Cols(), Tile::kCols),
-                    Tile::kRows == 128 && a.Cols() >= 512 ? Tune("PACE", 0) : 0};
+    const Work work{a.Rows(), b.Cols(), a.Cols(), CeilDiv(a.Rows(), Tile::kRows),
+                    CeilDiv(b.Cols(), Tile::kCols)};
     auto copy_a = MakeTileCopy<Tile::kRows, OrderA>(a.view);
     auto copy_b = MakeTileCopy<Tile::kCols, OrderB>(b.view);
     return Job<decltype(copy_a), decltype(copy_b), Epilogue>{copy_a, copy_b, work, epilogue};
@@ -82,7 +86,8 @@ void LaunchTiled(const Queue& queue, std::span<const Product<Bf16, Epilogue>> pr
   const int resident = queue.gpu.multiprocessors * Tile::kBlocksPerMultiprocessor;
   const int tiles_per_block = splits > 1 ? 1 : CeilDiv(tiles, resident);
 
-  constexpr int kOverheadBytes = kSwizzleBytes + 256 + (Tile::kBlocksPerMultiprocessor - 1) * 1024;
+  constexpr int kOverheadBytes =
+      kSwizzleBytes + (Capacity > 1 ? 1280 : 384) + (Tile::kBlocksPerMultiprocessor - 1) * 1024;
   const int own_sum_bytes = tiles_per_block > 1 ? Tile::kSumBytes : 0;
   const int room = queue.gpu.shared_bytes / Tile::kBlocksPerMultiprocessor - kOverheadBytes - own_sum_bytes;
   jobs.stages = Clamp(tiles_per_block * CeilDiv(products[0].a.Cols(), kDepth * splits), 2,
@@ -159,7 +164,7 @@ bool SuitsGroup(const GpuTraits& gpu, const GradientProduct<Bf16>& update, bool 
   return CanBeFused(gpu, update) && GainsFromGroup(update.a.Rows(), update.b.Cols(), update.a.Cols(), first);
 }
 
-void LaunchGroup(const Queue& queue, std::span<const GradientProduct<Bf16>> updates) {
+void LaunchGroup(const Queue& queue, std::span<const GroupedUpdate> updates) {
   LaunchTiled<Tiling<128, 128>, Major::MN, Major::MN, kMostInGroup>(queue, updates, 1);
 }
 

@@ -12,8 +12,13 @@ namespace senone {
 bool LaunchFusedProduct(const Queue& queue, const ProductOp& op);
 
 // Several updates as one such kernel.
+struct UpdateWithBias : SgdStep {
+  SgdStep bias = {};  // If it has weights, it gets the sums of the first factor's rows: dy' times ones.
+};
+using GroupedUpdate = Product<Bf16, UpdateWithBias>;
+
 constexpr std::size_t kMostInGroup = 12;
 bool SuitsGroup(const GpuTraits& gpu, const GradientProduct<Bf16>& update, bool first);
-void LaunchGroup(const Queue& queue, std::span<const GradientProduct<Bf16>> updates);
+void LaunchGroup(const Queue& queue, std::span<const GroupedUpdate> updates);
 
 }  // namespace senone

@@ -5,8 +5,8 @@
 
 #include <cute/arch/cluster_sm90.hpp>
 
+#include "cumatrix/cuda/fused/product.h"
 #include "cumatrix/cuda/signal.cuh"
-#include "cumatrix/scalar.h"
 
 namespace senone::fused {
 
@@ -37,7 +37,6 @@ struct Tiling {
 struct Work {
   int rows, cols, inner;
   int tiles_down, tiles_across;
-  int paced = 0;
 
   NNET_INLINE int Tiles() const { return tiles_down * tiles_across; }
   __device__ int FirstDepth() const { return CeilDiv(inner, kDepth) * blockIdx.z / gridDim.z; }
@@ -52,15 +51,24 @@ struct Work {
 
 template <class CopyA, class CopyB, class Epilogue>
 struct Job {
+  static constexpr bool kWithBias = std::is_same_v<Epilogue, UpdateWithBias>;
+
   CopyA copy_a;
   CopyB copy_b;
   Work work;
   Epilogue epilogue;
+
+  __device__ bool UpdatesBias(int tile) const {
+    if constexpr (kWithBias) return epilogue.bias.weights.whole && work.Place(tile).y == 0;
+    return false;
+  }
 };
 
 // The products of one launch, whose tiles are numbered in one run.
 template <class JobType, int Capacity>
 struct Jobs {
+  static constexpr bool kWithBias = JobType::kWithBias;
+
   JobType jobs[Capacity];
   int count;
   int stages;
@@ -89,6 +97,7 @@ struct Sums {
   float* values;
   Signal& free;  // The multipliers send it too: the sums may take the place of a ring that others read.
   Signal& ready;
+  float* of_rows;  // For a bias: the sums of the first factor's rows, if the tile is the first across.
 };
 
 // Every thread of a split product passes both of these: one before the sums are read, one before they vanish.

@@ -44,9 +44,7 @@ TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, P
     // Clusters of more than two cannot use all multiprocessors.
     for (int splits = 2;
          splits <= std::min(8, depths) && tiles <= (splits > 2 ? room * 10 / 11 : room) / splits;
-         splits += Tune("POW2", 0) ? splits
-                   : splits < 4    ? 1
-                                   : 2) {
+         splits *= 2) {
       consider({cost.size, splits}, cost.fixed + kSplitCost + CeilDiv(depths, splits) * cost.per_depth);
     }
   }
