@@ -45,7 +45,7 @@ class MlfTargets final : public TargetTable {
  public:
   MlfTargets(std::string_view name, std::string_view label_map, Renaming label_files)
       : mlf_(name, label_map), label_files_(std::move(label_files)) {
-    traits_ = {.name = mlf_.Name(), .by_logical_name = true, .num_labels = mlf_.NumLabels()};
+    traits_ = {.name = mlf_.Name(), .by_logical_name = true, .labels = mlf_.MappedLabels()};
   }
 
   const Posterior* Find(const UtteranceId& utterance, int frames) override {

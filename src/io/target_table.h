@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "io/htk/names.h"
 #include "io/posterior.h"
@@ -19,9 +20,9 @@ class TargetTable {
   // What is known before any target is read.
   struct Traits {
     std::string name;
-    bool dense = false;            // Every frame lists every output.
-    bool by_logical_name = false;  // Else by key.
-    int num_labels = 0;            // In the label map, if there is one.
+    bool dense = false;                    // Every frame lists every output.
+    bool by_logical_name = false;          // Else by key.
+    std::vector<std::string> labels = {};  // Those of the label map, if there is one.
   };
 
   // `format` is that of a table of Kaldi's. An `mlf:` needs a label map, and nothing else takes one.

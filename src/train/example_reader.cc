@@ -61,13 +61,13 @@ ExampleReader::ExampleReader(const DataOptions& options, DataShape shape)
                     TargetTable::Open(options.targets, options.target_format, options.label_map), options,
                     std::move(shape)} {}
 
-ExampleReader::ExampleReader(std::unique_ptr<TableReader> features, std::unique_ptr<TargetTable> targets,
+ExampleReader::ExampleReader(std::unique_ptr<TableReader> features, std::shared_ptr<TargetTable> targets,
                              const DataOptions& options, DataShape shape)
     : options_(options),
       shape_(std::move(shape)),
       features_(std::move(features)),
       targets_(std::move(targets)) {
-  if (const int labels = Targets().num_labels; labels > 0) {
+  if (const auto labels = static_cast<int>(Targets().labels.size()); labels > 0) {
     if (shape_.num_outputs != 0 && shape_.num_outputs != labels)
       Fail("the label map has {} names, but the model has {} outputs", labels, shape_.num_outputs);
     shape_.num_outputs = labels;

@@ -74,7 +74,7 @@ class ExampleReader {
  public:
   ExampleReader(const DataOptions& options, DataShape shape);
   // With tables that are open already, in place of those that the options name.
-  ExampleReader(std::unique_ptr<TableReader> features, std::unique_ptr<TargetTable> targets,
+  ExampleReader(std::unique_ptr<TableReader> features, std::shared_ptr<TargetTable> targets,
                 const DataOptions& options, DataShape shape);
 
   // Whole utterances, until there are at least that many frames. None at the end, by which time every table
@@ -96,7 +96,7 @@ class ExampleReader {
   DataOptions options_;
   DataShape shape_;
   std::unique_ptr<TableReader> features_;
-  std::unique_ptr<TargetTable> targets_;
+  std::shared_ptr<TargetTable> targets_;
   std::optional<TableLookup<std::vector<float>>> frame_weights_;
   std::optional<TableLookup<float>> utterance_weights_;
   HostMatrix utterance_;

@@ -174,7 +174,8 @@ TEST_F(HtkTest, DamageIsAnErrorThatNamesTheFile) {
         {"a[1,3]", "the range [1,3] ends past its 3 frames"},
         {"a[2,1]", "list: the entry 'a[2,1]': the range holds no frames"},
         {"a[1:2]", "expected a range [first,last]"},
-        {"x = a", "with no blanks"}}) {
+        {"x = a", "with no blanks"},
+        {"\x01\x86", "is this a binary file?"}}) {
     EXPECT_THAT(Refusal(list), HasSubstr(message));
   }
 }
@@ -234,7 +235,7 @@ TEST_F(MlfTest, TimesGoToTheNearestFrameOfTheFeaturesPeriod) {
   EXPECT_EQ(Labels(*table, {"u.1"}, 9), "abbccc");
   EXPECT_EQ(Labels(*table, {"u.1", "d/u.1.fea", 200000}, 3), "acc");
   EXPECT_EQ(Labels(*table, {"u"}), "(none)");
-  EXPECT_EQ(table->GetTraits().num_labels, 5);
+  EXPECT_THAT(table->GetTraits().labels, ElementsAre("a", "b", "c", "d", "e"));
 }
 
 TEST_F(MlfTest, ChoosesAmongPatternsAsTnetDoes) {

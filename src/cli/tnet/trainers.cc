@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "cli/tnet/progress.h"
 #include "cli/tnet/trainer_options.h"
-#include "io/htk/mlf.h"
 #include "model/model_file.h"
 #include "nnet/network.h"
 #include "nnet/registry.h"
@@ -55,7 +54,7 @@ class TnetPass {
   void Run() {
     TnetTool::Models models = tool_.ReadModels();
     CheckModel(models.network);
-    std::unique_ptr<TargetTable> targets = OpenTargets();
+    targets_ = OpenTargets();
     const std::string output = training_ ? tool_.AsOutput(options_.TargetModel(tool_.ModelName())) : "";
 
     // The factors belong to this pass, so the model is written with the settings that it came with.
@@ -64,7 +63,7 @@ class TnetPass {
     const Compute compute = tool_.OpenDevice();
     Job job(*compute.device, std::move(models.transform), std::move(models.network),
             EngineOptions(compute.precision), tool_.Htk().margins);
-    const EpochResult result = RunPass(job, std::move(targets));
+    const EpochResult result = RunPass(job);
     if (!std::isfinite(result.Loss()) || (training_ && !job.FetchModel())) {
       if (!training_) Fail("the model's outputs hold NaN or infinity");
       Fail("training diverged to NaN or infinity, so no model was written; lower LEARNINGRATE from {}",
@@ -108,9 +107,9 @@ class TnetPass {
     return TargetTable::InFiles(options_.label_files);
   }
 
-  ExampleReader OpenExamples(const Job& job, std::unique_ptr<TargetTable> targets) const {
+  ExampleReader OpenExamples(const Job& job) const {
     return {tool_.OpenFeatures(),
-            std::move(targets),
+            targets_,
             {.length_tolerance = 0, .may_skip = false, .htk = tool_.Htk()},
             job.Shape()};
   }
@@ -132,12 +131,12 @@ class TnetPass {
             .randomizer_size = options_.cache_size};
   }
 
-  EpochResult RunPass(Job& job, std::unique_ptr<TargetTable> targets) const {
+  EpochResult RunPass(Job& job) const {
     const BatchOptions batching = job.Checked(BatchingFor(job.GetModel()));
     const PassSettings pass{.training = training_,
                             .learn_rate = options_.rule.EngineRate(options_.online ? 1 : options_.bunch_size),
                             .seed = options_.seed != 0 ? options_.seed : SeedFromClock()};
-    ExampleReader reader = OpenExamples(job, std::move(targets));
+    ExampleReader reader = OpenExamples(job);
     TnetTool::Print(fmt::format("===== {} {} STARTED =====\n", Title(), Activity()));
     if (training_)
       TnetTool::Print(fmt::format("Learning rate: {:g} Seed: {}\n", options_.rule.learning_rate, pass.seed));
@@ -171,18 +170,19 @@ class TnetPass {
   }
 
   // Training keeps no frame's outputs, so this takes a pass of its own, with the final model.
-  void PrintConfusions(Job& job, Precision precision) {
+  void PrintConfusions(Job& job, Precision precision) const {
     const Model model = TnetTool::Models{job.Transform(), job.GetModel()}.Joined();
-    ExampleReader reader = OpenExamples(job, OpenTargets());
+    ExampleReader reader = OpenExamples(job);
     const auto forwarder = CreateTrimmingForwarder(job.GetDevice(), precision, tool_.Htk().margins,
                                                    model.InputDim(), model.layers);
-    TnetTool::Print(ConfusionReport(options_.confusion_mode, ReadLabelMap(tool_.AsInput(options_.label_map)),
-                                    reader, *forwarder));
+    TnetTool::Print(
+        ConfusionReport(options_.confusion_mode, targets_->GetTraits().labels, reader, *forwarder));
   }
 
   TnetTool& tool_;
   TnetTrainerOptions options_;
   bool training_;
+  std::shared_ptr<TargetTable> targets_;
 };
 
 int RunTnetTrainer(const std::string& program, TnetDevice device, bool online, const std::string& description,

@@ -31,8 +31,8 @@ FrameRange ParseFrameRange(const std::string& text) {
 }  // namespace
 
 HtkEntry HtkEntry::Of(std::string_view text) {
+  std::string names = NormalizedPath(text);
   return WithContext("the entry " + Quoted(text), [&] {
-    std::string names = NormalizedPath(text);
     CutBracket(names, '{', '}');  // A weight, which TNet does not use either.
     const auto range = CutBracket(names, '[', ']');
     const auto equals = names.find('=');

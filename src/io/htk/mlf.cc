@@ -29,8 +29,6 @@ std::int64_t FrameAt(std::int64_t time, int period) {
   return time / period + (time % period + period / 2) / period;
 }
 
-}  // namespace
-
 std::vector<std::string> ReadLabelMap(std::string_view name) {
   std::vector<std::string> labels;
   std::unordered_set<std::string> seen;
@@ -40,6 +38,8 @@ std::vector<std::string> ReadLabelMap(std::string_view name) {
   if (labels.empty()) Fail("{}: the label map is empty", file);
   return labels;
 }
+
+}  // namespace
 
 Mlf::Mlf(std::string_view name, std::string_view label_map)
     : map_name_(label_map), labels_(ReadLabelMap(label_map)), num_mapped_(static_cast<int>(labels_.size())) {

@@ -12,16 +12,14 @@
 
 namespace senone {
 
-// Distinct names between blanks. The first is that of output 0.
-std::vector<std::string> ReadLabelMap(std::string_view name);
-
 // Entries of a pattern, lines `start end label`, and a line `.`. The whole file is read once, and indexed.
+// The label map holds distinct names between blanks. The first is that of output 0.
 class Mlf {
  public:
   Mlf(std::string_view name, std::string_view label_map);
 
   const std::string& Name() const { return name_; }
-  int NumLabels() const { return num_mapped_; }
+  std::vector<std::string> MappedLabels() const { return {labels_.begin(), labels_.begin() + num_mapped_}; }
 
   // A label for each of the frames, or for fewer if the entry ends early. Nothing if no pattern matches.
   std::optional<Posterior> Find(const std::string& label_file, int frames, int period) const;

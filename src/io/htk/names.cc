@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/log.h"
+#include "base/text.h"
+
 namespace senone {
 namespace {
 
@@ -30,6 +33,8 @@ std::string_view Unquoted(std::string_view text) {
 }
 
 std::string NormalizedPath(std::string_view text) {
+  if (std::ranges::any_of(text, [](unsigned char byte) { return byte < ' '; }))
+    Fail("expected a name, found {}; is this a binary file?", Quoted(text));
   std::string path(Unquoted(text));
   std::ranges::replace(path, '\\', '/');
   return path;

@@ -55,7 +55,7 @@ std::vector<int> TrainingData::ReadTables(DataOptions tables, const DataShape& e
     for (const Target& target : one.targets.targets)
       shape_.num_outputs = std::max(shape_.num_outputs, target.id + 1);
   }
-  if (reader.Targets().dense || reader.Targets().num_labels > 0)
+  if (reader.Targets().dense || !reader.Targets().labels.empty())
     shape_.num_outputs = reader.Shape().num_outputs;
   const UtteranceCounts& counts = reader.Counts();
   if (std::ssize(counts.skipped) > counts.used) {
