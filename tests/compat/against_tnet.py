@@ -171,12 +171,12 @@ def check_published(program: str, options: list[str], setup: Setup) -> str:
 def without_defects(case: dict[str, str], setup: Setup) -> tuple[list[Component], Figures]:
     script = setup.scratch / "absolute.scp"
     script.write_text("".join(f"{setup.data / name}\n" for name in (setup.data / "recurrent/train.scp").read_text().split()))
-    files = {"scp": script, "mlf": MLF, "label_map": LABEL_MAP, "transform": case["transform"]}
+    files = {"scp": str(script), "mlf": MLF, "label_map": LABEL_MAP, "transform": case["transform"]}
     source = argparse.Namespace(
         **{key: setup.data / name for key, name in files.items()}, start_ext=int(case["frmext"]), end_ext=int(case["frmext"])
     )
-    rates = (float(case[key]) for key in ("learningrate", "momentum", "weightcost"))
-    options = reference.Options(*rates, bptt=int(case["bptt"]), fixes=frozenset(reference.FIXES))
+    rate, momentum, cost = (float(case[key]) for key in ("learningrate", "momentum", "weightcost"))
+    options = reference.Options(rate, momentum, cost, int(case["bptt"]), frozenset(reference.FIXES))
     model = reference.read_model(setup.data / case["init"])
     return model, Figures(*reference.run(model, reference.utterances(source), options, train=True))
 
