@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cli/command_line.h"
+#include "model/model_edits.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
 
@@ -15,6 +16,7 @@ int main(int argc, char** argv) {
     std::optional<ModelFormat> format;
     int remove_first = 0, remove_last = 0;
     float dropout_rate = -1;
+    std::string branch;
     command_line.AddChoice<ModelFormat>("format", &format,
                                         {{"kaldi", ModelFormat::kKaldi}, {"tnet", ModelFormat::kTnet}},
                                         "The format to write (default: the input's)");
@@ -28,16 +30,21 @@ int main(int argc, char** argv) {
     command_line.Add("remove-last-layers", &remove_last, "The same as --remove-last-components", {0});
     command_line.Add("dropout-rate", &dropout_rate, "Give every Dropout this rate; below 0, keep theirs",
                      {-1, 0.999});
+    command_line.Add(
+        "from-parallel-component", &branch,
+        "First take nested network N of the first ParallelComponent, or COMPONENT:N; both count from 1");
     const auto arguments = command_line.Parse(2, 2);
 
     Model model = ReadModel(arguments[0], Components());
+    if (!branch.empty())
+      model = WithContext("--from-parallel-component", [&] { return BranchOf(model, branch); });
     if (std::int64_t{remove_first} + remove_last > std::ssize(model.layers)) {
       Fail("{} has only {} components to remove", arguments[0], model.layers.size());
     }
     model.layers.erase(model.layers.end() - remove_last, model.layers.end());
     model.layers.erase(model.layers.begin(), model.layers.begin() + remove_first);
-    for (Layer& layer : model.layers) {
-      if (dropout_rate >= 0 && layer.Is("Dropout")) layer.settings["DropoutRate"] = dropout_rate;
+    for (Layer* layer : AllLayers(model.layers)) {
+      if (dropout_rate >= 0 && layer->Is("Dropout")) layer->settings["DropoutRate"] = dropout_rate;
     }
     model.format = format.value_or(model.format);
     WriteModel(model, Components(), encoding, arguments[1]);

@@ -32,7 +32,7 @@ int main(int argc, char** argv) {
     DeviceOptions device{.use_gpu = UseGpu::kNo, .precision = Precision::kFp32, .num_threads = 1};
     std::string transform_name;
     command_line.Add("feature-transform", &transform_name, "A model that is applied first");
-    command_line.Add("no-softmax", &options.no_softmax, "Leave out a final Softmax");
+    command_line.Add("no-softmax", &options.no_softmax, "Leave out a final Softmax or BlockSoftmax");
     command_line.Add("apply-log", &options.apply_log, "Write log(output + 1e-20)");
     command_line.Add("class-frame-counts", &options.class_frame_counts,
                      "A vector of class counts, whose log-priors are subtracted");

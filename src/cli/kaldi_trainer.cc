@@ -1,5 +1,6 @@
 #include "cli/kaldi_trainer.h"
 
+#include "base/error.h"
 #include "cli/device_options.h"
 #include "cli/model_arguments.h"
 #include "cli/training_options.h"
@@ -19,12 +20,14 @@ int RunKaldiTrainer(const std::string& program, const std::string& description, 
     SingleEpochOptions epoch;
     TrainerOptions trainer;
     DeviceOptions device{.use_gpu = UseGpu::kYes};
-    std::string transform_name;
+    std::string transform_name, objective = "xent";
     bool cross_validate = false, randomize = true;
     configure(command_line, epoch);
     command_line.Add("learn-rate", &epoch.pass.learn_rate, "For gradients that are sums over the batch",
                      kNotNegative);
     command_line.Add("momentum", &trainer.optimizer.momentum, "Momentum", kMomentumBounds);
+    command_line.Add("objective-function", &objective,
+                     "xent, mse, or multitask,xent|mse,DIM,WEIGHT,... with a triple for each run of outputs");
     command_line.Add("cross-validate", &cross_validate, "Only report the loss");
     command_line.Add("randomize", &randomize, "Shuffle frames, or batches of utterances");
     command_line.Add("randomizer-seed", &epoch.pass.seed, "Seed for shuffling and dropout");
@@ -41,6 +44,11 @@ int RunKaldiTrainer(const std::string& program, const std::string& description, 
     epoch.model_out = arguments.back();
     epoch.pass.training = !cross_validate;
     epoch.batching.shuffle = randomize;
+    if (objective == "mse") {
+      trainer.objective = Objective::kMse;
+    } else if (objective != "xent") {
+      trainer.tasks = WithContext("--objective-function", [&] { return ParseTasks(objective); });
+    }
 
     Model model = NonEmpty(ReadModel(arguments[2], Components()), arguments[2]);
     Model transform = ReadFeatureTransform(transform_name, model, arguments[2]);

@@ -2,12 +2,19 @@
 
 #include "base/log.h"
 #include "model/model_file.h"
+#include "nnet/components/rbm.h"
 #include "nnet/registry.h"
 
 namespace senone {
 
 Model NonEmpty(Model model, const std::string& name) {
   if (model.layers.empty()) Fail("{}: the model has no components", name);
+  return model;
+}
+
+Model ReadRbm(const std::string& name) {
+  Model model = ReadModel(name, Components());
+  if (model.layers.size() != 1 || !IsRbm(model.layers[0])) Fail("{}: the model must be one <Rbm>", name);
   return model;
 }
 

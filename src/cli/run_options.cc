@@ -113,6 +113,8 @@ void RunOptions::Register(CommandLine& command_line) {
   RegisterStreamCount(command_line, run.batching);
   RegisterChunkSteps(command_line, run.batching);
   RegisterBatchFrames(command_line, run.batching);
+  command_line.AddChoice<Objective>("objective-function", &trainer.objective,
+                                    {{"xent", Objective::kXent}, {"mse", Objective::kMse}}, "The loss");
   RegisterTrainingOptions(command_line, transform_name, data.tables, trainer);
 }
 

@@ -6,8 +6,6 @@ void RegisterTrainingOptions(CommandLine& command_line, std::string& feature_tra
                              TrainerOptions& trainer) {
   command_line.Add("feature-transform", &feature_transform,
                    "A model that is applied to each utterance first, and not trained");
-  command_line.AddChoice<Objective>("objective-function", &trainer.objective,
-                                    {{"xent", Objective::kXent}, {"mse", Objective::kMse}}, "The loss");
   command_line.Add("l1-penalty", &trainer.optimizer.l1_penalty, "L1 penalty on weights, per frame",
                    kNotNegative);
   command_line.Add("l2-penalty", &trainer.optimizer.l2_penalty, "L2 penalty on weights, per frame",

@@ -14,7 +14,7 @@ constexpr Bounds kPositive{1, 1 << 30};
 constexpr Bounds kNotNegative{0};
 constexpr Bounds kMomentumBounds{0, 0.9999};
 
-// All but the learning rate and the momentum, whose defaults differ.
+// All but the objective, the learning rate and the momentum, whose choices or defaults differ.
 void RegisterTrainingOptions(CommandLine& command_line, std::string& feature_transform, DataOptions& data,
                              TrainerOptions& trainer);
 

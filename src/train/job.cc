@@ -46,15 +46,26 @@ void CheckOnline(std::span<const Layer> layers) {
 
 }  // namespace
 
+std::span<const Layer> InputStageOf(std::span<const Layer> transform) {
+  while (!FitsInputStage(transform)) transform = transform.subspan(1);
+  return transform;
+}
+
+bool IsFinite(const Model& model) {
+  return std::ranges::all_of(AllLayers(model.layers), [](const Layer* layer) {
+    return std::ranges::all_of(layer->tensors,
+                               [](const auto& named) { return AllFinite(named.second.values); });
+  });
+}
+
 Job::Job(Device& device, Model transform, Model model, const TrainerOptions& options)
     : device_(device),
       transform_(std::move(transform)),
       model_(std::move(model)),
       options_(options),
       shape_{(transform_.layers.empty() ? model_ : transform_).InputDim(), model_.OutputDim(),
-             options.objective} {
-  std::span<const Layer> input_stage = transform_.layers;
-  while (!FitsInputStage(input_stage)) input_stage = input_stage.subspan(1);
+             options.objective, options.tasks} {
+  const std::span<const Layer> input_stage = InputStageOf(transform_.layers);
   preprocessing_ = std::span(transform_.layers).first(transform_.layers.size() - input_stage.size());
   trainer_ = Trainer::Create(device, input_stage, model_, options);
 }
@@ -77,10 +88,7 @@ BatchOptions Job::Checked(BatchOptions batching) const {
 
 bool Job::FetchModel() {
   trainer_->Save(model_);
-  return std::ranges::all_of(AllLayers(model_.layers), [](const Layer* layer) {
-    return std::ranges::all_of(layer->tensors,
-                               [](const auto& named) { return AllFinite(named.second.values); });
-  });
+  return IsFinite(model_);
 }
 
 }  // namespace senone

@@ -11,6 +11,11 @@
 
 namespace senone {
 
+// As much of the end of a feature transform as an InputStage can do. The rest is done as the corpus is read.
+std::span<const Layer> InputStageOf(std::span<const Layer> transform);
+
+bool IsFinite(const Model& model);
+
 // A model and its feature transform on a device.
 class Job {
  public:

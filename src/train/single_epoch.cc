@@ -1,54 +1,14 @@
 #include "train/single_epoch.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "base/log.h"
 #include "io/output.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
-#include "train/epoch.h"
+#include "train/kaldi_report.h"
 
 namespace senone {
-
-namespace {
-
-// Logs the loss over each stretch of so many frames, and keeps it.
-EpochWatcher ReportEvery(int report_frames, std::vector<double>& losses) {
-  return [report_frames, &losses, before = EpochResult{}](
-             std::int64_t frames, const std::function<EpochResult()>& so_far) mutable {
-    constexpr double kFramesPerHour = 360000;
-    if (report_frames == 0 || frames - before.frames < report_frames) return true;
-    const EpochResult now = so_far();
-    const auto sum = [](const EpochResult& result) {
-      return result.totals.loss - result.totals.target_entropy;
-    };
-    losses.push_back((sum(now) - sum(before)) / (now.totals.weight - before.totals.weight));
-    Log("ProgressLoss[last {:.3g}h of {:.3g}h]: {:g}",
-        static_cast<double>(frames - before.frames) / kFramesPerHour,
-        static_cast<double>(frames) / kFramesPerHour, losses.back());
-    before = now;
-    return true;
-  };
-}
-
-// What Kaldi's train_scheduler.sh reads.
-std::string KaldiLossReport(const EpochResult& result, const std::vector<double>& losses, Objective objective,
-                            int num_outputs) {
-  const LossTotals& totals = result.totals;
-  const std::string progress = fmt::format("progress: [{:g}]", fmt::join(losses, " "));
-  if (objective == Objective::kMse) {
-    return fmt::format("AvgLoss: {:g} (Mse), [RMS {:g}, frames {:g}]\n{}", result.Loss(),
-                       std::sqrt(2 * result.Loss() / num_outputs), totals.weight, progress);
-  }
-  return fmt::format(
-      "AvgLoss: {:g} (Xent), [AvgXent: {:g}, AvgTargetEnt: {:g}]\n{}\nFRAME_ACCURACY >> {:g}% <<",
-      result.Loss(), totals.loss / totals.weight, totals.target_entropy / totals.weight, progress,
-      result.Accuracy());
-}
-
-}  // namespace
 
 void RunSingleEpoch(Job& job, const SingleEpochOptions& options) {
   const bool training = options.pass.training;
@@ -58,16 +18,13 @@ void RunSingleEpoch(Job& job, const SingleEpochOptions& options) {
 
   Log("{} STARTED", training ? "TRAINING" : "CROSS-VALIDATION");
   ExampleReader reader(options.data, job.Shape());
-  std::vector<double> losses;
+  ProgressLosses progress(options.report_frames);
   const EpochResult result = RunEpoch(job.GetTrainer(), job.OpenCorpus(WindowsOf(reader)), batching,
-                                      options.pass, ReportEvery(options.report_frames, losses));
+                                      options.pass, std::ref(progress));
 
   if (!training && !std::isfinite(result.Loss())) Fail("the model's outputs hold NaN or infinity");
   if (training) {
-    if (!std::isfinite(result.Loss()) || !job.FetchModel()) {
-      Fail("training diverged to NaN or infinity, so no model was written; lower --learn-rate from {}",
-           options.pass.learn_rate);
-    }
+    if (!std::isfinite(result.Loss()) || !job.FetchModel()) FailDiverged(options.pass.learn_rate);
     WriteModel(job.GetModel(), Components(), {.binary = options.binary}, options.model_out);
   }
   const UtteranceCounts& counts = reader.Counts();
@@ -76,7 +33,10 @@ void RunSingleEpoch(Job& job, const SingleEpochOptions& options) {
       counts.used, counts.without_targets, counts.with_other_errors,
       training ? "TRAINING" : "CROSS-VALIDATION", batching.shuffle ? "RANDOMIZED" : "NOT-RANDOMIZED",
       result.seconds / 60, result.FramesPerSecond());
-  Log("{}", KaldiLossReport(result, losses, job.Shape().objective, job.Shape().num_outputs));
+  const DataShape& shape = job.Shape();
+  Log("{}", shape.tasks.empty()
+                ? KaldiLossReport(result.totals, {shape.objective, shape.num_outputs}, progress)
+                : KaldiMultitaskReport(job.GetTrainer().TakenByTask(), shape.tasks, progress));
 }
 
 }  // namespace senone

@@ -41,7 +41,7 @@ class Pools {
  private:
   using Direction = std::pair<int, LinkTable>;  // With the number of columns that it gives.
 
-  LinkTable Table(int cols, const std::vector<Member>& members, int Member::*to, int Member::*from) const {
+  LinkTable Table(int cols, const std::vector<Member>& members, int Member::* to, int Member::* from) const {
     std::vector<LinkTable::Entry> entries;
     entries.reserve(members.size());
     for (int i = 0; i < std::ssize(members); ++i) entries.push_back({members[i].*to, {members[i].*from, i}});

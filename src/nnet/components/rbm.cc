@@ -1,5 +1,5 @@
 // A restricted Boltzmann machine in a network: y = W x + the hidden bias, through a sigmoid if the hidden
-// units are Bernoulli. Backpropagation leaves the visible bias alone; train/rbm_trainer.h trains all three.
+// units are Bernoulli. Backpropagation leaves the visible bias alone; train/rbm trains all three.
 // RbmSparse is TNet's variant, which also stores a cost for its own pretraining.
 #include "nnet/components/rbm.h"
 

@@ -1,0 +1,27 @@
+// What the programs that edit models do to them.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "model/model.h"
+
+namespace senone {
+
+// The indices that `1:3:5` stands for, among `count` things that are numbered from 1.
+std::vector<std::size_t> ParseNumbering(std::string_view text, std::size_t count);
+
+// `which` is `N`, for nested network N of the first ParallelComponent, or `COMPONENT:N`.
+Model BranchOf(const Model& model, std::string_view which);
+
+// Gives the layer and those nested in it these coefficients, as far as they store any. A MultiBasis's
+// selector keeps its own.
+void SetLearnRateCoefs(Layer& layer, float for_weights, float for_biases);
+
+// AddShift and Rescale, which give features the mean 0 and that deviation. `statistics` are Kaldi's: a row of
+// sums that ends in the count, and a row of sums of squares.
+Model NormalizerFor(const HostMatrix& statistics, float deviation, float variance_floor,
+                    const Catalog& catalog);
+
+}  // namespace senone
