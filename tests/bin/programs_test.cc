@@ -27,7 +27,8 @@ using testing::StartsWith;
 using ProgramTest = InScratchFolder;
 
 TEST_F(ProgramTest, EachExplainsItself) {
-  const std::set<std::string> programs = FilesIn(SENONE_BIN_DIR);
+  std::set<std::string> programs = FilesIn(SENONE_BIN_DIR);
+  programs.erase("cuda-gpu-available");  // It takes no arguments.
   EXPECT_GE(programs.size(), 10U);
   for (const std::string& program : programs) {
     const std::string help = Succeeds(program + " --help").out;
@@ -141,8 +142,8 @@ TEST_F(ProgramTest, StoredModelsGiveTheirStoredOutputs) {
       Succeeds(fmt::format("nnet-forward stored/{} ark:stored/input.txt ark:scores", name.string()));
       EXPECT_THAT(ValuesIn("ark:scores"),
                   Pointwise(FloatNear(1e-4), ValuesIn("ark:stored/" + name.stem().string() + ".output")));
-      for (const Layer& layer : ReadModel("stored/" + name.string(), Components()).layers)
-        types.insert(layer.type);
+      const Model model = ReadModel("stored/" + name.string(), Components());
+      for (const Layer* layer : AllLayers(model.layers)) types.insert(layer->type);
     }
     for (const LayerType* type : Components().types)
       EXPECT_TRUE(types.contains(type)) << type->name << syntax;

@@ -99,6 +99,13 @@ double SumOfProducts(const Matrix64& a, const HostMatrix& b) {
   return sum;
 }
 
+// Up to 256 values within +-1, exact in bfloat16. None is 0 or equals another, where a maximum has a kink.
+HostMatrix DistinctValues(Random& random, int rows, int cols) {
+  HostMatrix grid = Tabulate(2, 128, [](int r, int c) { return (r == 0 ? 1 : -1) * (c + 1) / 128.0; });
+  std::ranges::shuffle(grid.values, random);
+  return Tabulate(rows, cols, [&](int r, int c) { return grid.values.at(r * cols + c); });
+}
+
 HostMatrix Identity(int size) {
   return Tabulate(size, size, [](int r, int c) { return r == c ? 1 : 0; });
 }
@@ -159,7 +166,7 @@ TEST_P(ComponentPasses, GradientsOfParametersAndInputs) {
     sketches.insert(sketches.begin(),
                     {{"LinearTransform", kInputs}, {"AddShift"}});  // The second stops fusion.
     Model model = RandomModel(random_, x.cols, sketches);
-    model.layers[0].tensors["linearity"] = RandomNarrowMatrix(random_, kInputs, x.cols);
+    model.layers[0].tensors["linearity"] = DistinctValues(random_, kInputs, x.cols);
     model.layers[1].tensors["shift"] = HostMatrix::Zeros(1, kInputs);
     SCOPED_TRACE(TypeNames(model));
     const HostMatrix dy = RandomDerivative(random_, batch, model.OutputDim());
@@ -251,6 +258,17 @@ TEST_P(ComponentPasses, MultiBasisLeavesOutABasisThatAnUtteranceHardlyUses) {
       PickRows(ExpectedOutputs(reference::Network(model.layers), batch, x), batch.Frames());
   EXPECT_EQ(std::set(expected.values.begin(), expected.values.end()).size(), 4U);
   EXPECT_TRUE(IsNearInNorm(PickRows(y, batch.Frames()), expected, 1e-5));
+}
+
+TEST_P(ComponentPasses, EachInputThatEqualsAPoolsMaximumGetsItsDerivative) {
+  Model model = RandomModel(
+      random_, 3,
+      {{"AddShift"}, {"MaxPoolingComponent", 1, {{"PoolSize", 3}, {"PoolStep", 1}, {"PoolStride", 1}}}});
+  model.layers[0].tensors["shift"] = Filled(1, 3, 0);
+  EXPECT_THAT(Gradients<float>(model, BatchRows::Full({1, 1}), {1, 3, {2, 1, 2}}, Filled(1, 1, 5))
+                  .at({0, "shift"})
+                  .values,
+              testing::ElementsAre(5, 0, 5));
 }
 
 TEST_P(ComponentPasses, GradientBoostMultipliesTheDerivative) {

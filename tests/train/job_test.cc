@@ -90,6 +90,9 @@ TEST_P(Jobs, ScoreEveryFrameAlikeUnderEachBatching) {
   const std::vector<std::pair<Sketches, std::vector<BatchOptions>>> cases = {
       {{{"AffineTransform", 7}, {"Relu"}, {"Dropout"}}, {kFrames, kChunks, kUtterances}},
       {{kLstm, {"CuRecurrent", 6}}, {kChunks, kUtterances}},
+      {{{.type = "ParallelComponent", .output_dim = 24, .nested = {{1, {kLstm}}, {2, {kLstm}}}}},
+       {kChunks, kUtterances}},
+      {{{"Tanh"}, {"SimpleSentenceAveragingComponent"}}, {kUtterances}},
       {{kSplice, kBlstm}, {kUtterances}}};
   for (const auto& [hidden, batchings] : cases) {
     const Model model = Classifier(kFeatures, hidden);

@@ -68,7 +68,7 @@ class ReferenceTrainer {
       ++updates_;
       for (const auto& [key, gradient] :
            Clipped(network_.Gradients([&] { return Loss(batch.examples); }), frames)) {
-        const Layer& layer = network_.layers[key.first];
+        const Layer& layer = *network_.all[key.first];
         const reference::SgdRule rule = RuleFor(layer, key.second, settings.learn_rate, frames);
         Matrix64& weights = network_.tensors[key];
         for (std::size_t i = 0; i < weights.values.size(); ++i) {
@@ -270,6 +270,61 @@ TEST_P(Trainers, TrainRecurrentLayersWithClippedMomentum) {
         random_, kInputs, {{"LinearTransform", 2}, sketch, {"AffineTransform", kOutputs}, {"Softmax"}});
     Check(model, batches, Objective::kXent, {.momentum = 0.5F, .l2_penalty = 0.01F});
   }
+}
+
+// Kaldi's convolution ignores momentum and the penalties, and the network in its SentenceAveragingComponent
+// ignores the rate.
+TEST_P(Trainers, TrainConvolutionsAndNestedNetworksLikeAnyOther) {
+  const LayerSketch convolution{
+      "ConvolutionalComponent", 6, {{"PatchDim", 2}, {"PatchStep", 1}, {"PatchStride", 4}}};
+  const LayerSketch averaging{.type = "SentenceAveragingComponent",
+                              .output_dim = 8,
+                              .nested = {{6, {{"AffineTransform", 2}, {"Tanh"}}}}};
+  const LayerSketch heads{.type = "ParallelComponent",
+                          .output_dim = kOutputs,
+                          .nested = {{5, {{"AffineTransform", 2}, {"Softmax"}}}, {3, {{"CuRecurrent", 1}}}}};
+  Check(RandomModel(random_, kInputs, {{"AddShift"}, convolution, {"Tanh"}, averaging, heads}),
+        Batches({5, 3}, {3, 2}, {6, 5}), Objective::kMse, {.momentum = 0.5F, .l2_penalty = 0.01F});
+}
+
+TEST_P(Trainers, TakeCrossEntropyThroughNestedSoftmaxes) {
+  const LayerSketch heads{.type = "ParallelComponent",
+                          .output_dim = kOutputs,
+                          .nested = {{4, {{"AffineTransform", 2}, {"Softmax"}}}, {1, {{"Softmax"}}}}};
+  for (const LayerSketch& last : {heads, {.type = "BlockSoftmax", .indices = {2, 1}}}) {
+    Check(RandomModel(random_, kInputs, {{"AffineTransform", last.nested.empty() ? kOutputs : 5}, last}),
+          Batches({1, 8}, {1, 3}, {1, 20}), Objective::kXent, {});
+  }
+}
+
+TEST_P(Trainers, KeepMasksAndNormalisedPoolsAfterEveryUpdate) {
+  const LayerSketch pooling{
+      "FramePoolingComponent", 4, {{"FeatureDim", 2}, {"Normalize", 1}, {"LearnRateCoef", 1}}, {0, 3, 1, 2}};
+  Model model = RandomModel(random_, kInputs,
+                            {{"SparseLinearity", 6}, pooling, {"AffineTransform", kOutputs}, {"Softmax"}});
+  HostMatrix& mask = model.layers[0].tensors["mask"] =
+      Tabulate(6, kInputs, [](int r, int c) { return (r + c) % 2; });
+  for (const Precision precision : {Precision::kFp32, Precision::kBf16}) {
+    const auto trainer =
+        Trainer::Create(device(), {}, model, {.precision = precision, .optimizer = {.momentum = 0.5F}});
+    RunPass(*trainer, Batches({1, 8}, {1, 3}, {1, 20}), {.learn_rate = 0.02F});
+    const TrainerState state = trainer->Snapshot();
+    for (std::size_t i = 0; i < mask.values.size(); ++i)
+      EXPECT_EQ(state.tensors.at("1.linearity").values[i] == 0, mask.values[i] == 0);
+    const std::vector<float>& weights = state.tensors.at("2.weights").values;
+    EXPECT_GE(std::ranges::min(weights), 0);
+    EXPECT_NEAR(weights[0] + weights[1] + weights[2], 1, 1e-6);
+    EXPECT_NEAR(weights[3] + weights[4], 1, 1e-6);
+  }
+}
+
+TEST_P(Trainers, PruneASparseLayersSmallWeightsWhenTheySave) {
+  Model model = RandomModel(random_, 3, {{"SparseLinearity", 1}});
+  model.layers[0].tensors["linearity"].values = {0.0009F, -0.002F, -0.0009F};
+  model.layers[0].tensors["mask"] = Filled(1, 3, 1);
+  Trainer::Create(device(), {}, model, {.objective = Objective::kMse})->Save(model);
+  EXPECT_EQ(model.layers[0].tensors["linearity"], (HostMatrix{1, 3, {0, -0.002F, 0}}));
+  EXPECT_EQ(model.layers[0].tensors["mask"], (HostMatrix{1, 3, {0, 1, 0}}));
 }
 
 TEST_P(Trainers, LeaveFrozenTensorsAlone) {
