@@ -21,6 +21,17 @@ struct KeepWhereAbove {
   }
 };
 
+// Sets the weights to 0 where the mask is.
+struct MaskWeights {
+  WeightView weights;
+  MatrixView<const float> mask;
+
+  NNET_INLINE void operator()(int r, int c) const {
+    const float weight = weights(r, c);
+    weights.Set<1>(r, c, {{mask(r, c) == 0 ? 0.0F : weight}});
+  }
+};
+
 // out(r, :) = factors(r, 0) * in(r, :) + addend(r, :). The addend may be absent, or `out`.
 template <class T>
 struct ScaleRows {

@@ -145,7 +145,7 @@ class FramePooling final : public Component<T> {
     rule.constrain = [&device = plan.device, indices = plan.layer.indices](const Parameter& weights) {
       int first = 0;
       for (std::size_t i = 1; i < indices.size(); i += 2) {
-        device.ApplyToRows(1, indices[i], NormalizeWeights{weights.Master().Cols(first, indices[i])});
+        device.ApplyToRows(1, indices[i], NormalizeWeights{weights.Master().whole.Cols(first, indices[i])});
         first += indices[i];
       }
     };

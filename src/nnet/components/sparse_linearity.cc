@@ -10,9 +10,7 @@ template <class T>
 std::unique_ptr<Component<T>> MakeMaskedAffine(const Blueprint<T>& plan) {
   const auto mask = std::make_shared<CuMatrix<float>>(plan.device, plan.layer.tensors.at("mask"));
   return MakeAffine(plan, [&device = plan.device, mask](const Parameter& weights) {
-    const MatrixView<float> w = weights.Master();
-    device.Apply(w.rows, w.cols, KeepWhereAbove<float>{w, mask->View(), 0, w});
-    weights.RefreshNarrow();
+    device.Apply(weights.Rows(), weights.Cols(), MaskWeights{weights.Master(), mask->View()});
   });
 }
 

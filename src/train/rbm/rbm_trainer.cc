@@ -13,8 +13,8 @@ namespace {
 
 // A parameter, with its gradient and its last change.
 struct RbmTensor {
-  RbmTensor(Device& device, const Layer& rbm, const std::string& name, bool narrow, float l2_penalty)
-      : parameter(device, 0, name, {}, narrow),
+  RbmTensor(Device& device, const Layer& rbm, const std::string& name, bool in_halves, float l2_penalty)
+      : parameter(device, 0, name, {}, in_halves),
         gradient(device, rbm.tensors.at(name).rows, rbm.tensors.at(name).cols),
         change(device, gradient.View().rows, gradient.View().cols),
         l2(l2_penalty) {
@@ -88,10 +88,10 @@ class TypedRbmTrainer final : public RbmTrainer {
     AddToGradients(v, h, /*of_data=*/true);
     AddToGradients(v1, h1, /*of_data=*/false);
     for (const RbmTensor* tensor : {&weights_, &visible_bias_, &hidden_bias_}) {
-      const MatrixView<float> values = tensor->parameter.Master();
-      device_.Apply(values.rows, values.cols,
-                    RbmStep{tensor->gradient.View(), values, tensor->change.View(),
-                            tensor->parameter.Narrow(), tensor->l2, rates_});
+      const Parameter& values = tensor->parameter;
+      device_.Apply(
+          values.Rows(), values.Cols(),
+          RbmStep{tensor->gradient.View(), values.Master(), tensor->change.View(), tensor->l2, rates_});
     }
   }
 
