@@ -46,17 +46,28 @@ void CheckOnline(std::span<const Layer> layers) {
 
 }  // namespace
 
+std::span<const Layer> InputStageOf(std::span<const Layer> transform, Margins margins) {
+  // The corpus keeps no margins, so whatever looks into them is done before.
+  while (!FitsInputStage(transform) || (margins.Total() > 0 && ContextOf(transform) != Context::kFrame))
+    transform = transform.subspan(1);
+  return transform;
+}
+
+bool IsFinite(const Model& model) {
+  return std::ranges::all_of(AllLayers(model.layers), [](const Layer* layer) {
+    return std::ranges::all_of(layer->tensors,
+                               [](const auto& named) { return AllFinite(named.second.values); });
+  });
+}
+
 Job::Job(Device& device, Model transform, Model model, const TrainerOptions& options, Margins margins)
     : device_(device),
       transform_(std::move(transform)),
       model_(std::move(model)),
       options_(options),
       shape_{(transform_.layers.empty() ? model_ : transform_).InputDim(), model_.OutputDim(),
-             options.objective} {
-  std::span<const Layer> input_stage = transform_.layers;
-  // The corpus keeps no margins, so whatever looks into them is done before.
-  while (!FitsInputStage(input_stage) || (margins.Total() > 0 && ContextOf(input_stage) != Context::kFrame))
-    input_stage = input_stage.subspan(1);
+             options.objective, options.tasks} {
+  const std::span<const Layer> input_stage = InputStageOf(transform_.layers, margins);
   preprocessing_ = std::span(transform_.layers).first(transform_.layers.size() - input_stage.size());
   trainer_ = Trainer::Create(device, input_stage, model_, options);
 }
@@ -79,10 +90,7 @@ BatchOptions Job::Checked(BatchOptions batching) const {
 
 bool Job::FetchModel() {
   trainer_->Save(model_);
-  return std::ranges::all_of(AllLayers(model_.layers), [](const Layer* layer) {
-    return std::ranges::all_of(layer->tensors,
-                               [](const auto& named) { return AllFinite(named.second.values); });
-  });
+  return IsFinite(model_);
 }
 
 }  // namespace senone

@@ -84,8 +84,8 @@ struct JudgeReconstruction {
 // Element-wise: D = momentum * D + rate * (gradient - l2 * W), then W += D. A shrinking step clears D.
 struct RbmStep {
   MatrixView<const float> gradient;
-  MatrixView<float> weights, change;
-  MatrixView<Bf16> narrow;
+  WeightView weights;
+  MatrixView<float> change;
   float l2;
   const RbmRates* on_device;
   RbmRates rates = {};  // Set by Prepare.
@@ -96,8 +96,7 @@ struct RbmStep {
     const float step = rates.momentum * change(r, c) + rates.rate * (gradient(r, c) - l2 * old);
     const float taken = rates.shrink < 1 ? 0.0F : step;
     change(r, c) = taken;
-    weights(r, c) = old * rates.shrink + taken;
-    if (narrow) narrow(r, c) = weights(r, c);
+    weights.Set<1>(r, c, {{old * rates.shrink + taken}});
   }
 };
 

@@ -10,7 +10,7 @@
 namespace senone {
 
 // While a corpus moves to the device it is in memory twice, so half the limit is the most that may.
-TrainingData::TrainingData(const TrainingDataOptions& options, DataShape shape,
+TrainingData::TrainingData(const TrainingDataOptions& options, const DataShape& shape,
                            const std::filesystem::path& directory)
     : memory_limit_(options.memory_limit),
       shape_(shape),

@@ -25,7 +25,8 @@ struct TrainingDataOptions {
 class TrainingData {
  public:
   // Dimensions of `shape` that are 0 are taken from the data.
-  TrainingData(const TrainingDataOptions& options, DataShape shape, const std::filesystem::path& directory);
+  TrainingData(const TrainingDataOptions& options, const DataShape& shape,
+               const std::filesystem::path& directory);
 
   const DataShape& Shape() const { return shape_; }
   const std::vector<int>& TrainSet() const { return train_; }  // Numbers of utterances.
