@@ -35,6 +35,10 @@ Packing Pack(std::span<const HostMatrix> utterances, int frames, int most_stream
   return packing;
 }
 
+bool IsRecurrent(const Layer* layer) {
+  return TypeOf(*layer).context == Context::kPast || TypeOf(*layer).context == Context::kFuture;
+}
+
 std::size_t CountForInputStage(std::span<const Layer> layers) {
   std::size_t count = 0;
   while (count < layers.size() && FitsInputStage(layers.first(count + 1))) ++count;
@@ -48,7 +52,7 @@ class TypedForwarder final : public Forwarder {
                  bool softmax, const ScoreOptions& options)
       : device_(device),
         input_dim_(input_dim),
-        recurrent_(ContextOf(middle) != Context::kFrame),
+        recurrent_(std::ranges::any_of(AllLayers(middle), IsRecurrent)),
         input_(device, input_dim, front),
         network_(device, middle),
         score_{{}, nullptr, softmax, options.apply_log, log_priors_.Upload(options.log_priors), {}} {
