@@ -42,16 +42,16 @@ using SimpleBackward = CellBackward<SimpleCell<T>>;
 using ElementOp =
     AtEachPrecision<MapToFloat, MapToBf16, MapThroughSlope, Fill, ScaleBySign, Drop, GatherFrames,
                     GatherColumns, JoinParts, SumCopies, KeepWhereAbove, ScaleRows, Logarithm, SampleUnits,
-                    SpliceFrames, UnspliceFrames, ResumeState, LstmForward, LstmBackward, SimpleForward,
-                    SimpleBackward>::With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn,
-                                          MaskWeights, JudgeReconstruction, RbmStep, GatherRows, AdvanceStep,
-                                          ApplyGradient<SgdStep>, ApplyGradient<AdamStep>, CopyWeights,
-                                          Remember, UnrollError>;
+                    SpliceFrames, ResumeState, LstmForward, LstmBackward, SimpleForward, SimpleBackward>::
+        With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn, MaskWeights,
+             JudgeReconstruction, RbmStep, GatherRows, AdvanceStep, ApplyGradient<SgdStep>,
+             ApplyGradient<AdamStep>, CopyWeights, Remember, UnrollError>;
 
-using RowOp = AtEachPrecision<SoftmaxRow, DiffSoftmaxRow, LayerNormRow, DiffLayerNormRow, ScoreRow, SumBlocks,
-                              MaxOfBlocks, DiffMaxOfBlocks, SumGroups, SpreadSums, RowDot, LengthNormRow,
-                              AddEntropyRow, CompareReconstruction, BlockCrossEntropy, SoftmaxCrossEntropy,
-                              SquaredError>::With<ReduceRow, LimitRowNorm, NormalizeWeights>;
+using RowOp =
+    AtEachPrecision<SoftmaxRow, DiffSoftmaxRow, LayerNormRow, DiffLayerNormRow, ScoreRow, SumBlocks,
+                    MaxOfBlocks, DiffMaxOfBlocks, UnspliceFrames, SumGroups, SpreadSums, RowDot,
+                    LengthNormRow, AddEntropyRow, CompareReconstruction, BlockCrossEntropy,
+                    SoftmaxCrossEntropy, SquaredError>::With<ReduceRow, LimitRowNorm, NormalizeWeights>;
 
 template <class... Sources>
 using ToEachEpilogue =

@@ -45,7 +45,8 @@ struct WeightView {
     Pack<std::int16_t, N> low;
     for (int i = 0; i < N; ++i) {
       // A GPU's NaN is all ones, which rounding would carry into the sign.
-      const auto bits = static_cast<std::uint32_t>(std::min(static_cast<std::int32_t>(BitsOf(values[i])), 0x7fc00000));
+      const auto bits =
+          static_cast<std::uint32_t>(std::min(static_cast<std::int32_t>(BitsOf(values[i])), 0x7fc00000));
       high[i].bits = (bits + 0x8000) >> 16;
       low[i] = static_cast<std::int16_t>(bits);
     }

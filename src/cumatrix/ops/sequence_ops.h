@@ -66,31 +66,6 @@ struct SpliceFrames {
   }
 };
 
-// Its transpose: a frame gathers the derivative from every place that it was copied to.
-template <class T>
-struct UnspliceFrames {
-  const StepValues* step;
-  BatchShape shape;
-  const int* offsets;
-  int num_offsets;
-  MatrixView<const T> d_out;
-  MatrixView<T> d_in;
-
-  NNET_INLINE void operator()(int r, int c) const {
-    const Reach reach(step->rows, shape, r);
-    float sum = 0;
-    for (int k = 0; k < num_offsets; ++k) {
-      // The frame u steps away copied this one if u = -offset; the first frame also served those with a
-      // lower u, and the last those with a higher one.
-      const int u = -offsets[k];
-      const int first = reach.back == 0 || u < -reach.back ? -reach.back : u;
-      const int last = reach.ahead == 0 || u > reach.ahead ? reach.ahead : u;
-      for (int at = first; at <= last; ++at) sum += d_out(r + at * shape.streams, k * d_in.cols + c);
-    }
-    d_in(r, c) = sum;
-  }
-};
-
 // The state that a batch's streams start from: what they carried, or zero where an utterance begins.
 template <class T>
 struct ResumeState {

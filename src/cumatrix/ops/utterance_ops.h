@@ -1,9 +1,63 @@
-// Sums over the frames of each utterance in a batch.
+// Row operations that sum over frames of the same utterance.
 #pragma once
 
 #include "cumatrix/ops/sequence_ops.h"
 
 namespace senone {
+
+// The transpose of SpliceFrames: a frame gathers the derivative from every place that it was copied to.
+template <class T>
+struct UnspliceFrames {
+  static constexpr int kAtOnce = 4;  // A fixed number of terms lets the CPU vectorise along a row.
+
+  const StepValues* step;
+  BatchShape shape;
+  const int* offsets;
+  int num_offsets;
+  MatrixView<const T> d_out;
+  MatrixView<T> d_in;
+
+  struct Steps {
+    int first, last;
+  };
+
+  // The frame u steps away copied this one if u = -offset; the first frame also served those with a lower u,
+  // and the last those with a higher one.
+  NNET_INLINE static Steps CopiedBy(const Reach& reach, int offset) {
+    const int u = -offset;
+    return {reach.back == 0 || u < -reach.back ? -reach.back : u,
+            reach.ahead == 0 || u > reach.ahead ? reach.ahead : u};
+  }
+
+  template <class Team>
+  NNET_INLINE void operator()(const Team& team, int r) const {
+    Pack<const T*, kAtOnce> places;  // The latest first. Only the first `waiting` of them count.
+    for (int i = 0; i < kAtOnce; ++i) places[i] = &d_out(r, 0);
+    int waiting = 0;
+    bool started = false;
+    const auto add_waiting = [&] {
+      team.ForEach(d_in.cols, [&](int c) {
+        const float so_far = d_in(r, c);
+        float sum = started ? so_far : 0.0F;
+        for (int i = 0; i < kAtOnce; ++i) sum += (i < waiting ? 1.0F : 0.0F) * places[i][c];
+        d_in(r, c) = sum;
+      });
+      waiting = 0;
+      started = true;
+    };
+    const Reach reach(step->rows, shape, r);
+    for (int k = 0; k < num_offsets; ++k) {
+      const auto [first, last] = CopiedBy(reach, offsets[k]);
+      for (int at = first; at <= last; ++at) {
+        if (waiting == kAtOnce) add_waiting();
+        for (int i = kAtOnce - 1; i > 0; --i) places[i] = places[i - 1];
+        places[0] = &d_out(r + at * shape.streams, k * d_in.cols);
+        ++waiting;
+      }
+    }
+    add_waiting();
+  }
+};
 
 // The rows that are summed with a given one: those of its utterance, as far as the batch has them.
 struct FrameGroups {
@@ -23,7 +77,7 @@ struct FrameGroups {
   }
 };
 
-// A row operation that leaves each group's sum in its first row.
+// Leaves each group's sum in its first row.
 template <class T>
 struct SumGroups {
   static constexpr int kAtOnce = 8;  // A fixed number of terms lets the CPU vectorise along a row.
@@ -52,7 +106,7 @@ struct SumGroups {
   }
 };
 
-// A row operation: each frame gets scale * sum / (per_frame * the group's size + constant), and padding 0.
+// Each frame gets scale * sum / (per_frame * the group's size + constant), and padding 0.
 template <class T>
 struct SpreadSums {
   FrameGroups groups;

@@ -26,8 +26,8 @@ class Splice final : public Component<T> {
   }
 
   View Backpropagate(const Pass& pass, const Backward<T>& b, GradientSink<T>& /*sink*/) override {
-    device_.Apply(
-        b.x.rows, b.x.cols,
+    device_.ApplyToRows(
+        b.x.rows, b.dy.cols,
         UnspliceFrames<T>{pass.step, pass.shape, offsets_, count_, b.dy, dx_.Resize(b.x.rows, b.x.cols)});
     return dx_.View();
   }
