@@ -37,7 +37,8 @@ struct DataShape {
 
   Objective ObjectiveOf(int output) const {
     for (const Task& task : tasks) {
-      if ((output -= task.dim) < 0) return task.objective;
+      if (output < task.dim) return task.objective;
+      output -= task.dim;
     }
     return objective;
   }

@@ -14,7 +14,7 @@ struct LayerSketch {
   int output_dim = 0;  // 0 if it follows from the input's.
   decltype(Layer::settings) settings = {};
   std::vector<int> indices = {};
-  std::vector<NetworkSketch> nested = {};
+  std::vector<NetworkSketch> nested;
 };
 
 struct NetworkSketch {
