@@ -62,4 +62,15 @@ struct CopyWeights {
   NNET_INLINE void operator()(int r, int c) const { to.Set<1>(r, c, {{from(r, c)}}); }
 };
 
+// Another, which clears the weights whose mask is 0.
+struct MaskWeights {
+  WeightView weights;
+  MatrixView<const float> mask;
+
+  NNET_INLINE void operator()(int r, int c) const {
+    const float weight = weights(r, c);
+    weights.Set<1>(r, c, {{mask(r, c) > 0 ? weight : 0.0F}});
+  }
+};
+
 }  // namespace senone

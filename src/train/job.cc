@@ -46,8 +46,10 @@ void CheckOnline(std::span<const Layer> layers) {
 
 }  // namespace
 
-std::span<const Layer> InputStageOf(std::span<const Layer> transform) {
-  while (!FitsInputStage(transform)) transform = transform.subspan(1);
+std::span<const Layer> InputStageOf(std::span<const Layer> transform, Margins margins) {
+  // The corpus keeps no margins, so whatever looks into them is done before.
+  while (!FitsInputStage(transform) || (margins.Total() > 0 && ContextOf(transform) != Context::kFrame))
+    transform = transform.subspan(1);
   return transform;
 }
 
@@ -58,14 +60,14 @@ bool IsFinite(const Model& model) {
   });
 }
 
-Job::Job(Device& device, Model transform, Model model, const TrainerOptions& options)
+Job::Job(Device& device, Model transform, Model model, const TrainerOptions& options, Margins margins)
     : device_(device),
       transform_(std::move(transform)),
       model_(std::move(model)),
       options_(options),
       shape_{(transform_.layers.empty() ? model_ : transform_).InputDim(), model_.OutputDim(),
              options.objective, options.tasks} {
-  const std::span<const Layer> input_stage = InputStageOf(transform_.layers);
+  const std::span<const Layer> input_stage = InputStageOf(transform_.layers, margins);
   preprocessing_ = std::span(transform_.layers).first(transform_.layers.size() - input_stage.size());
   trainer_ = Trainer::Create(device, input_stage, model_, options);
 }

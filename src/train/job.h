@@ -12,15 +12,16 @@
 namespace senone {
 
 // As much of the end of a feature transform as an InputStage can do. The rest is done as the corpus is read.
-std::span<const Layer> InputStageOf(std::span<const Layer> transform);
+std::span<const Layer> InputStageOf(std::span<const Layer> transform, Margins margins = {});
 
 bool IsFinite(const Model& model);
 
 // A model and its feature transform on a device.
 class Job {
  public:
-  // The model has components. The transform is empty, or gives what the model takes.
-  Job(Device& device, Model transform, Model model, const TrainerOptions& options);
+  // The model has components. The transform is empty, or gives what the model takes. The corpus will have
+  // those margins.
+  Job(Device& device, Model transform, Model model, const TrainerOptions& options, Margins margins = {});
 
   Device& GetDevice() const { return device_; }
   const Model& Transform() const { return transform_; }

@@ -31,6 +31,7 @@ TEST_F(ProgramTest, EachExplainsItself) {
   programs.erase("cuda-gpu-available");  // It takes no arguments.
   EXPECT_GE(programs.size(), 10U);
   for (const std::string& program : programs) {
+    if (program.starts_with('T')) continue;  // TNet's have conventions, and tests, of their own.
     const std::string help = Succeeds(program + " --help").out;
     EXPECT_THAT(help, AllOf(HasSubstr("\nUsage:   " + program + " [options] <"),
                             HasSubstr("\nExample: " + program + " "), HasSubstr("--verbose=N")));

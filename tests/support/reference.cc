@@ -172,6 +172,7 @@ Matrix64 Network::Forward(std::span<const Layer> chain, Matrix64 x) const {
 }
 
 Matrix64 Network::Forward(int layer, const Matrix64& x) const {
+  if (!all[layer]->nested.empty()) return WithNested(*all[layer], x);
   const std::string& type = all[layer]->type->name;
   const int outputs = all[layer]->output_dim;
   const auto tensor = [&](const char* name) -> const Matrix64& { return tensors.at({layer, name}); };
@@ -185,7 +186,6 @@ Matrix64 Network::Forward(int layer, const Matrix64& x) const {
   if (type == "Relu") return each([&](int t, int c) { return std::max(x(t, c), 0.0); });
   if (type == "ParametricRelu")
     return each([&](int t, int c) { return x(t, c) * tensor(x(t, c) >= 0 ? "alpha" : "beta")(0, c); });
-  if (type == "Softmax" || type == "HiddenSoftmax") return Softmax(x);
   if (type == "Dropout") return x;
   if (type == "AddShift") return each([&](int t, int c) { return x(t, c) + tensor("shift")(0, c); });
   if (type == "Rescale") return each([&](int t, int c) { return x(t, c) * tensor("scale")(0, c); });
@@ -205,7 +205,7 @@ Matrix64 Network::Forward(int layer, const Matrix64& x) const {
                    backward = Reversed(Lstm(layer, "backward_", Reversed(x)).r);
     return each([&](int t, int c) { return (c < forward.cols ? forward : backward)(t, c % forward.cols); });
   }
-  return all[layer]->nested.empty() ? ByColumns(layer, x) : WithNested(*all[layer], x);
+  return ByColumns(layer, x);
 }
 
 Matrix64 Network::ByColumns(int layer, const Matrix64& x) const {
@@ -217,6 +217,7 @@ Matrix64 Network::ByColumns(int layer, const Matrix64& x) const {
   if (own.Is("Log")) return each([&](int t, int c) { return std::log(x(t, c)); });
   if (own.Is("LengthNormComponent"))
     return each([&](int t, int c) { return x(t, c) / std::sqrt(Dot(x, t, x, t)); });
+  if (own.Is("Softmax") || own.Is("HiddenSoftmax")) return Softmax(x);
   if (own.Is("BlockSoftmax")) return BlockSoftmax(x, own.indices);
   if (own.Is("Rbm") || own.Is("RbmSparse")) {
     const Activation f = own.Setting("HiddenType") == 0 ? Activation::kSigmoid : Activation::kIdentity;

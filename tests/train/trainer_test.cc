@@ -51,8 +51,8 @@ struct RandomBatch {
 
 class ReferenceTrainer {
  public:
-  ReferenceTrainer(const Model& model, const TrainerOptions& options)
-      : network_(model.layers), options_(options) {}
+  ReferenceTrainer(const Model& model, TrainerOptions options)
+      : network_(model.layers), options_(std::move(options)) {}
 
   const reference::Tensors& Tensors() const { return network_.tensors; }
 
