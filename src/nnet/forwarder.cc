@@ -49,7 +49,7 @@ class TypedForwarder final : public Forwarder {
                  bool softmax, const ScoreOptions& options)
       : device_(device),
         input_dim_(input_dim),
-        recurrent_(ContextOf(middle) != Context::kFrame),
+        recurrent_(std::ranges::any_of(middle, IsRecurrent)),
         one_output_(ContextOf(middle) == Context::kOneOutput),
         stay_on_device_(options.stay_on_device),
         input_(device, input_dim, front),

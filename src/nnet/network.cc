@@ -35,6 +35,12 @@ Context ContextOf(std::span<const Layer> layers) {
   return context;
 }
 
+bool IsRecurrent(const Layer& layer) {
+  return std::ranges::any_of(AllLayers(std::span(&layer, 1)), [](const Layer* each) {
+    return OwnContext(*each) != Context::kFrame && OwnContext(*each) != Context::kWholeUtterance;
+  });
+}
+
 template <class T>
 Network<T>::Network(Device& device, std::span<const Layer> layers, const LayerSet& left_out)
     : chain_(device, layers, PlanNetwork(layers, left_out), parameters_, carried_) {}

@@ -11,6 +11,9 @@ namespace senone {
 Context ContextOf(std::span<const Layer> layers);
 inline Context ContextOf(const Layer& layer) { return ContextOf(std::span(&layer, 1)); }
 
+// Whether it, or a layer nested in it, goes through the frames one by one.
+bool IsRecurrent(const Layer& layer);
+
 // Layers on a device, with their activations stored as T. It may be empty.
 template <class T>
 class Network {

@@ -40,7 +40,8 @@ struct DataShape {
 
   Objective ObjectiveOf(int output) const {
     for (const Task& task : tasks) {
-      if ((output -= task.dim) < 0) return task.objective;
+      if (output < task.dim) return task.objective;
+      output -= task.dim;
     }
     return objective;
   }
@@ -75,7 +76,7 @@ class ExampleReader {
  public:
   ExampleReader(const DataOptions& options, DataShape shape);
   // With tables that are open already, in place of those that the options name.
-  ExampleReader(std::unique_ptr<TableReader> features, std::unique_ptr<TargetTable> targets,
+  ExampleReader(std::unique_ptr<TableReader> features, std::shared_ptr<TargetTable> targets,
                 const DataOptions& options, DataShape shape);
 
   // Whole utterances, until there are at least that many frames. None at the end, by which time every table
@@ -98,7 +99,7 @@ class ExampleReader {
   DataOptions options_;
   DataShape shape_;
   std::unique_ptr<TableReader> features_;
-  std::unique_ptr<TargetTable> targets_;
+  std::shared_ptr<TargetTable> targets_;
   std::optional<TableLookup<std::vector<float>>> frame_weights_;
   std::optional<TableLookup<float>> utterance_weights_;
   HostMatrix utterance_;

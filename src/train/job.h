@@ -14,6 +14,11 @@ namespace senone {
 // What they expect of the data. Either may be empty.
 DataShape DataShapeOf(const Model& transform, const Model& model, const TrainerOptions& options);
 
+// As much of the end of a feature transform as an InputStage can do. The rest is done as the corpus is read.
+std::span<const Layer> InputStageOf(std::span<const Layer> transform, Margins margins = {});
+
+bool IsFinite(const Model& model);
+
 // A model and its feature transform on a device.
 class Job {
  public:

@@ -19,8 +19,8 @@ constexpr BatchOptions kOnline{.batching = Batching::kOnline};
 
 class OnlineReference {
  public:
-  OnlineReference(const Model& model, const TrainerOptions& options, double rate)
-      : network_(model.layers), options_(options), rate_(rate), velocities_(network_.tensors) {
+  OnlineReference(const Model& model, TrainerOptions options, double rate)
+      : network_(model.layers), options_(std::move(options)), rate_(rate), velocities_(network_.tensors) {
     for (auto& [key, velocity] : velocities_) std::ranges::fill(velocity.values, 0);
   }
 

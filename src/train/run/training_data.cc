@@ -10,7 +10,7 @@
 namespace senone {
 
 // While a corpus moves to the device it is in memory twice, so half the limit is the most that may.
-TrainingData::TrainingData(const TrainingDataOptions& options, DataShape shape,
+TrainingData::TrainingData(const TrainingDataOptions& options, const DataShape& shape,
                            const std::filesystem::path& directory)
     : memory_limit_(options.memory_limit),
       shape_(shape),
@@ -56,7 +56,7 @@ std::vector<int> TrainingData::ReadTables(DataOptions tables, const DataShape& e
     for (const Target& target : one.targets.targets)
       shape_.num_outputs = std::max(shape_.num_outputs, target.id + 1);
   }
-  if (reader.Targets().dense || reader.Targets().num_labels > 0)
+  if (reader.Targets().dense || !reader.Targets().labels.empty())
     shape_.num_outputs = reader.Shape().num_outputs;
   const UtteranceCounts& counts = reader.Counts();
   if (std::ssize(counts.skipped) > counts.used) {
