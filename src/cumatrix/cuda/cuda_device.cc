@@ -148,7 +148,7 @@ class CudaDevice final : public Device {
     lanes_.Join();
   }
   bool Postpone(const GradientProduct<Bf16>& update) override { return postponed_.Add(update); }
-  bool Postpone(const BiasUpdate& update) override { return !Tune("NOB", 0) && postponed_.Attach(update); }
+  bool Postpone(const BiasUpdate& update) override { return postponed_.Attach(update); }
   void SideBySide(int count, const std::function<void(int)>& work) override {
     lanes_.SideBySide(count, work);
   }

@@ -34,11 +34,6 @@ inline PinnedMemory AllocatePinned(std::size_t bytes) {
   return PinnedMemory(memory);
 }
 
-inline int Tune(const char* name, int fallback) {  // TUNING
-  const char* text = std::getenv((std::string("T_") + name).c_str());
-  return text != nullptr ? std::atoi(text) : fallback;
-}
-
 struct GpuTraits {
   int capability;  // 90 for Hopper.
   int multiprocessors;

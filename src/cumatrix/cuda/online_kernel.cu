@@ -291,7 +291,7 @@ OnlinePlan PlanOnline(const OnlineStack& stack, int most_blocks) {
 
 bool LaunchOnlineStack(const Queue& queue, const OnlineStack& stack) {
   constexpr int kFixedSharedBytes = 4096;
-  OnlinePlan plan = PlanOnline(stack, Tune("OB", queue.gpu.multiprocessors));
+  OnlinePlan plan = PlanOnline(stack, queue.gpu.multiprocessors);
   if (plan.floats * sizeof(float) + kFixedSharedBytes > static_cast<std::size_t>(queue.gpu.shared_bytes))
     return false;
   for (int l = 0; l < stack.num_layers; ++l) {

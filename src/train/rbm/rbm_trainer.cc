@@ -47,7 +47,9 @@ class TypedRbmTrainer final : public RbmTrainer {
   }
 
   float LearnRate() override {
-    return static_cast<const RbmRates*>(device_.Fetch(rates_, sizeof *rates_))->rate;
+    RbmRates rates{};
+    device_.Download(&rates, rates_, sizeof rates);
+    return rates.rate;
   }
 
   void Step(std::span<const FrameRef> frames, std::uint32_t random_key) override {

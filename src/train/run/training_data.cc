@@ -20,8 +20,9 @@ TrainingData::TrainingData(const TrainingDataOptions& options, const DataShape& 
     DataOptions tables = options.tables;
     tables.features = options.cv_features;
     if (!options.cv_targets.empty()) tables.targets = options.cv_targets;
-    shape.feature_dim = shape_.feature_dim;
-    cv_ = ReadTables(tables, shape);
+    DataShape expected = shape;
+    expected.feature_dim = shape_.feature_dim;
+    cv_ = ReadTables(tables, expected);
   } else {
     if (train_.size() < 2) Fail("one utterance cannot both train and cross-validate; give --cv-features");
     // The same set for every seed, so that runs can be compared.

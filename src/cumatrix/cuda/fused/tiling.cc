@@ -7,9 +7,15 @@
 #include "cumatrix/scalar.h"
 
 namespace senone {
+namespace {
+
+// An update with no longer an inner dimension is bound by memory. Small tiles then keep more loads in flight,
+// and share the GPU with the backward pass.
+constexpr int kShortInner = 512;
+
+}  // namespace
 
 TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, ProductKind kind) {
-  const bool is_update = kind == ProductKind::kUpdate;
   struct Cost {  // In microseconds, measured on an H100.
     TileSize size;
     int rows, cols;
@@ -22,11 +28,7 @@ TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, P
                                         {TileSize::k128x128, 128, 128, 2.5, 0.35, 0.36},
                                         {TileSize::k128x136, 128, 136, 2.6, 0.37, 0.38}}};
   constexpr double kSplitCost = 2.3;
-  // Such an update is bound by memory. Small tiles keep more loads in flight, and share the GPU with other
-  // work.
-  constexpr int kShortInner = 512;
-  if (is_update && Tune("UT", -1) >= 0) return {TileSize(Tune("UT", -1)), 1};
-  if (is_update && inner <= kShortInner) return {TileSize::k64x64, 1};
+  if (kind == ProductKind::kUpdate && inner <= kShortInner) return {TileSize::k64x64, 1};
 
   const int depths = CeilDiv(inner, 64), room = gpu.multiprocessors;
   TilingChoice best{};
@@ -52,8 +54,8 @@ TilingChoice ChooseTiling(const GpuTraits& gpu, int rows, int cols, int inner, P
 }
 
 bool GainsFromGroup(int rows, int cols, int inner, bool first) {
-  return inner > Tune("GK", 512) && inner <= Tune("GKM", 4096) &&
-         (!first || std::int64_t{rows} * cols >= Tune("GW", 1000000));
+  constexpr std::int64_t kFewestWeights = 1'000'000;  // A group's tiles are not split, so it needs many.
+  return inner > kShortInner && (!first || std::int64_t{rows} * cols >= kFewestWeights);
 }
 
 bool LibraryIsFaster(int rows, int cols, int inner) {
