@@ -36,6 +36,7 @@ std::vector<std::vector<LayerSketch>> IntricateSpecimens() {
       {{.type = "Copy", .output_dim = 7, .indices = {6, 1, 1, 3, 6, 2, 1}}},
       {{.type = "BlockSoftmax", .indices = {3, 1, 2}}},
       {patches(6, 2, 1, 3)},
+      {patches(128, 2, 1, 3)},  // So many filters that their outputs have no gaps.
       {{"Tanh"}, patches(12, 2, 2, 6), {"Sigmoid"}, patches(4, 4, 2, 6)},
       {pools("MaxPoolingComponent", 4, 2, 1, 2)},
       {pools("MaxPoolingComponent", 2, 5, 1, 1)},

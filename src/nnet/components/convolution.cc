@@ -40,20 +40,29 @@ class Convolution final : public Component<T> {
 
   View Propagate(const Pass& pass, View x) override {
     tall_y_ = filters_->Propagate(pass, patches_.Gather(x));
+    if (tall_y_.stride == tall_y_.cols) return Reshaped(tall_y_, x.rows, count_ * tall_y_.cols);
     device_.Apply(tall_y_.rows, tall_y_.cols,
                   JoinParts<T>{tall_y_, count_, y_.Resize(x.rows, count_ * tall_y_.cols)});
     return y_.View();
   }
 
   View Backpropagate(const Pass& pass, const Backward<T>& b, GradientSink<T>& sink) override {
-    const MatrixView<T> tall_dy = tall_dy_.Resize(tall_y_.rows, tall_y_.cols);
-    device_.Apply(tall_dy.rows, tall_dy.cols, GatherColumns<T>{b.dy, nullptr, count_, tall_dy});
     const View d_patches =
-        filters_->Backpropagate(pass, {patches_.Gathered(), tall_y_, tall_dy, b.needs_dx}, sink);
+        filters_->Backpropagate(pass, {patches_.Gathered(), tall_y_, Tall(b.dy), b.needs_dx}, sink);
     return b.needs_dx ? patches_.PassDown(d_patches) : View{};
   }
 
  private:
+  // Where no gaps lie between rows, as with the usual numbers of filters, tall and wide are the same memory.
+  static View Reshaped(View dense, int rows, int cols) { return {dense.data, rows, cols, cols}; }
+
+  View Tall(View dy) {
+    const int rows = tall_y_.rows, cols = tall_y_.cols;
+    if (tall_y_.stride == cols && dy.stride == dy.cols) return Reshaped(dy, rows, cols);
+    device_.Apply(rows, cols, GatherColumns<T>{dy, nullptr, count_, tall_dy_.Resize(rows, cols)});
+    return tall_dy_.View();
+  }
+
   Device& device_;
   int count_;
   ColumnGather<T> patches_;
