@@ -42,10 +42,11 @@ using SimpleBackward = CellBackward<SimpleCell<T>>;
 using ElementOp =
     AtEachPrecision<MapToFloat, MapToBf16, MapThroughSlope, Fill, ScaleBySign, Drop, GatherFrames,
                     GatherColumns, JoinParts, SumCopies, KeepWhereAbove, ScaleRows, Logarithm, SampleUnits,
-                    SpliceFrames, ResumeState, LstmForward, LstmBackward, SimpleForward, SimpleBackward>::
-        With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn, MaskWeights,
-             JudgeReconstruction, RbmStep, GatherRows, AdvanceStep, ApplyGradient<SgdStep>,
-             ApplyGradient<AdamStep>, CopyWeights, Remember, UnrollError>;
+                    SpliceFrames, KeepOneEnd, ResumeState, LstmForward, LstmBackward, SimpleForward,
+                    SimpleBackward>::With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn,
+                                          MaskWeights, JudgeReconstruction, RbmStep, GatherRows, AdvanceStep,
+                                          ApplyGradient<SgdStep>, ApplyGradient<AdamStep>, CopyWeights,
+                                          Remember, UnrollError>;
 
 using RowOp =
     AtEachPrecision<SoftmaxRow, DiffSoftmaxRow, LayerNormRow, DiffLayerNormRow, ScoreRow, SumBlocks,
@@ -57,6 +58,8 @@ template <class... Sources>
 using ToEachEpilogue =
     std::variant<ReduceColumns<Sources, Store<float>>..., ReduceColumns<Sources, SgdStep>...>;
 using ColumnOp = ToEachEpilogue<Terms<float>, Terms<Bf16>, Terms<Bf16, float>>;
+
+using BiasUpdate = ReduceColumns<Terms<Bf16>, SgdStep>;
 
 // A factor of a product.
 template <class T>

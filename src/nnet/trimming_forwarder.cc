@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "nnet/component.h"
+#include "nnet/network.h"
 
 namespace senone {
 namespace {
@@ -36,12 +36,6 @@ class TrimmingForwarder final : public Forwarder {
   std::unique_ptr<Forwarder> lower_, upper_;
 };
 
-bool CarriesState(const Layer& outer) {
-  return std::ranges::any_of(AllLayers(std::span(&outer, 1)), [](const Layer* layer) {
-    return TypeOf(*layer).context == Context::kPast || TypeOf(*layer).context == Context::kFuture;
-  });
-}
-
 }  // namespace
 
 HostMatrix CopyOfOutputs(MatrixView<const float> outputs) {
@@ -56,7 +50,7 @@ std::unique_ptr<Forwarder> CreateTrimmingForwarder(Device& device, Precision pre
     return Forwarder::Create(device, precision, dim, some, score);
   };
   if (margins.Total() == 0) return create(input_dim, layers, options);
-  const auto recurrent = std::ranges::find_if(layers, CarriesState);
+  const auto recurrent = std::ranges::find_if(layers, IsRecurrent);
   if (recurrent == layers.end())
     return std::make_unique<TrimmingForwarder>(margins, create(input_dim, layers, options), nullptr);
   return std::make_unique<TrimmingForwarder>(

@@ -36,6 +36,7 @@ struct DataShape {
   int num_outputs;
   Objective objective;
   std::vector<Task> tasks = {};  // If there are any, they stand in for the objective.
+  bool one_label = false;  // For the whole utterance. It becomes the last frame's, and the others weigh 0.
 
   Objective ObjectiveOf(int output) const {
     for (const Task& task : tasks) {
@@ -75,7 +76,7 @@ class ExampleReader {
  public:
   ExampleReader(const DataOptions& options, DataShape shape);
   // With tables that are open already, in place of those that the options name.
-  ExampleReader(std::unique_ptr<TableReader> features, std::unique_ptr<TargetTable> targets,
+  ExampleReader(std::unique_ptr<TableReader> features, std::shared_ptr<TargetTable> targets,
                 const DataOptions& options, DataShape shape);
 
   // Whole utterances, until there are at least that many frames. None at the end, by which time every table
@@ -89,6 +90,7 @@ class ExampleReader {
  private:
   void Append(const UtteranceId& utterance, Examples& examples);
   void Skip(const std::string& name, int& count, const std::string& reason);
+  void AppendOneLabel(const Posterior& label, int frames, Examples& examples);
   void AppendFeatures(int frames, Examples& examples) const;
   void AppendTargets(std::span<const Target> frame, Posterior& to);
   void Forget(const UtteranceId& utterance);
@@ -97,7 +99,7 @@ class ExampleReader {
   DataOptions options_;
   DataShape shape_;
   std::unique_ptr<TableReader> features_;
-  std::unique_ptr<TargetTable> targets_;
+  std::shared_ptr<TargetTable> targets_;
   std::optional<TableLookup<std::vector<float>>> frame_weights_;
   std::optional<TableLookup<float>> utterance_weights_;
   HostMatrix utterance_;

@@ -11,6 +11,9 @@
 
 namespace senone {
 
+// What they expect of the data. Either may be empty.
+DataShape DataShapeOf(const Model& transform, const Model& model, const TrainerOptions& options);
+
 // As much of the end of a feature transform as an InputStage can do. The rest is done as the corpus is read.
 std::span<const Layer> InputStageOf(std::span<const Layer> transform, Margins margins = {});
 

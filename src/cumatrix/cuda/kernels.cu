@@ -89,6 +89,13 @@ __global__ void __launch_bounds__(kColumnThreads) ColumnKernel(Op op) {
   Deliver(op.epilogue, part, column, result);
 }
 
+__global__ void SgdFactorsKernel(SgdStep step, float* factors) {
+  AwaitEarlierKernels();
+  step.Prepare();
+  factors[0] = -step.rate;
+  factors[1] = step.decay;
+}
+
 }  // namespace
 
 void LaunchElementOp(const Queue& queue, int rows, int cols, const ElementOp& op) {
@@ -106,7 +113,7 @@ void LaunchElementOp(const Queue& queue, int rows, int cols, const ElementOp& op
 
 void LaunchRowOp(const Queue& queue, int rows, int cols, const RowOp& op) {
   // Few rows need many threads each, to fill the GPU; many rows do better with fewer, which synchronise less.
-  const int elements_per_thread = rows > 4 * queue.gpu.multiprocessors ? Tune("CE1", 96) : Tune("CE2", 24);
+  const int elements_per_thread = rows > 4 * queue.gpu.multiprocessors ? 96 : 24;
   const auto threads = Clamp<unsigned>(std::bit_ceil<unsigned>(cols / elements_per_thread), kWarp, 1024);
   // Blocks that start early crowd on the few multiprocessors that are free by then, which long rows pay for.
   const LaunchShape shape{
@@ -125,6 +132,10 @@ void LaunchColumnOp(const Queue& queue, const ColumnOp& op) {
         Launch(queue, {grid, kColumnThreads}, packed ? ColumnKernel<Op, kPack> : ColumnKernel<Op, 1>, typed);
       },
       op);
+}
+
+void LaunchSgdFactors(const Queue& queue, const SgdStep& step, float* factors) {
+  Launch(queue, {1, 1}, SgdFactorsKernel, step, factors);
 }
 
 }  // namespace senone

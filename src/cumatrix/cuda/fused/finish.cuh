@@ -11,7 +11,8 @@ namespace senone::fused {
 // The sums of all splits, in rows that are `Down` apart, from `skipped` of those below `row` on. Rows from
 // `end` on are not read.
 template <class Tile, int Down, int N, int Count>
-__device__ __forceinline__ void LoadTotals(float* sums, int row, int skipped, int end, int col, Pack<float, N> (&totals)[Count]) {
+__device__ __forceinline__ void LoadTotals(float* sums, int row, int skipped, int end, int col,
+                                           Pack<float, N> (&totals)[Count]) {
   static_assert(Down % 4 == 0 || Tile::kCols % 32 != 0, "such rows must be swizzled alike");
   constexpr int kAtOnce = std::min(N, 4);
   const auto for_each = [&](const float* from, bool checks_end, auto use) {
@@ -111,15 +112,15 @@ __device__ __forceinline__ void FinishTiles(const AllJobs& jobs, Sums sums) {
   AwaitEarlierKernels();
   jobs.ForEachTile([&]<class A, class B, class Epilogue>(const Job<A, B, Epilogue>& job, int tile, int turn) {
     sums.free.Send();
-    Epilogue epilogue = job.epilogue;
+    std::conditional_t<AllJobs::kWithBias, SgdStep, Epilogue> epilogue = job.epilogue;
     Prepare(epilogue);
     const Share<Tile> share(job.work, tile);
     const int thread = FreshThreadIndex() - Tile::kMultipliers;
-    if constexpr (std::is_same_v<Epilogue, SgdStep>) {
+    if constexpr (std::is_base_of_v<SgdStep, Epilogue>) {
       epilogue.weights.whole = {};  // As the launcher has checked.
       epilogue.l1 = 0;
       if (epilogue.velocity || epilogue.clip > 0) {
-        FinishPacks<4, 8>(job.work, epilogue, sums, turn, share, thread);
+        FinishPacks<4, 4>(job.work, epilogue, sums, turn, share, thread);
       } else {
         SgdStep plain = epilogue;
         plain.velocity = {};
@@ -129,9 +130,17 @@ __device__ __forceinline__ void FinishTiles(const AllJobs& jobs, Sums sums) {
     } else {
       constexpr int kPack = std::is_same_v<Epilogue, Store<float>> ? 4 : kWidestPack;
       constexpr int kInFlight = std::is_same_v<Epilogue, StoreThroughSlope<Bf16>> ? 8 : 16 / kPack;
-      epilogue.Specialize([&](const Epilogue& known) { FinishPacks<kPack, kInFlight>(job.work, known, sums, turn, share, thread); });
+      epilogue.Specialize([&](const Epilogue& known) {
+        FinishPacks<kPack, kInFlight>(job.work, known, sums, turn, share, thread);
+      });
     }
     FinishEdge(job.work, epilogue, sums.values, share, thread);
+    if constexpr (AllJobs::kWithBias) {
+      if (!job.UpdatesBias(tile) || thread >= share.end) return;
+      SgdStep bias = job.epilogue.bias;
+      bias.Prepare();
+      Deliver(bias, 0, share.first_row + thread, sums.of_rows[thread]);
+    }
   });
 }
 
