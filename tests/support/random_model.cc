@@ -34,6 +34,8 @@ std::vector<std::vector<LayerSketch>> IntricateSpecimens() {
   const NetworkSketch selector{2, {{"AffineTransform", 2}, {"Sigmoid"}, {"Softmax"}}};
   return {
       {{.type = "Copy", .output_dim = 7, .indices = {6, 1, 1, 3, 6, 2, 1}}},
+      {{.type = "Copy", .indices = {2, 3, 6, 1, 4, 5}}},
+      {{.type = "Copy", .indices = {2, 3, 6, 1, 4, 4}}},
       {{.type = "BlockSoftmax", .indices = {3, 1, 2}}},
       {patches(6, 2, 1, 3)},
       {patches(128, 2, 1, 3)},  // So many filters that their outputs have no gaps.
