@@ -16,6 +16,26 @@ T FromBytes(std::string_view bytes) {
   return value;
 }
 
+// No more than a damaged size may claim.
+void Reserve(Posterior& posterior, int frames) {
+  posterior.targets.reserve(std::min(frames, 1 << 16));
+  posterior.ends.reserve(std::min(frames, 1 << 16));
+}
+
+// Reads a frame of a binary posterior in one piece, if it has one target and that is in float, as nearly all
+// do.
+bool TakeSingleTarget(Input& input, Posterior& posterior) {
+  constexpr std::string_view kStart("\4\1\0\0\0\4", 6);  // The count, and the width of the id.
+  constexpr std::size_t kMassWidth = kStart.size() + sizeof(int), kSize = kMassWidth + 1 + sizeof(float);
+  const std::string_view bytes = input.Peek(kSize);
+  if (bytes.size() < kSize || !bytes.starts_with(kStart) || bytes[kMassWidth] != sizeof(float)) return false;
+  posterior.targets.push_back(
+      {FromBytes<int>(bytes.substr(kStart.size())), FromBytes<float>(bytes.substr(kMassWidth + 1))});
+  posterior.EndFrame();
+  input.Skip(kSize);
+  return true;
+}
+
 }  // namespace
 
 ValueReader::ValueReader(Input& input) : input_(input), binary_(input.SkipIf(std::string_view("\0B", 2))) {}
@@ -136,7 +156,10 @@ void ValueReader::TextRow(HostMatrix& matrix, char closing) {
 Posterior ValueReader::SparseTargets() {
   Posterior posterior;
   if (binary_) {
-    for (int frames = Size(); frames > 0; --frames) {
+    const int frames = Size();
+    Reserve(posterior, frames);
+    while (posterior.NumFrames() < frames) {
+      if (TakeSingleTarget(input_, posterior)) continue;
       for (int count = Size(); count > 0; --count) posterior.targets.push_back({Int(), Float()});
       posterior.EndFrame();
     }
@@ -156,6 +179,7 @@ Posterior ValueReader::Alignment() {
   Posterior posterior;
   // Unlike a model's, a table's int vector gives each element a size byte, and has no brackets in text.
   const int frames = binary_ ? Size() : 0;
+  Reserve(posterior, frames);
   while (binary_ ? posterior.NumFrames() < frames : !AtEndOfLine()) {
     posterior.targets.push_back({Int(), 1});
     posterior.EndFrame();

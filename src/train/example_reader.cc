@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "io/features.h"
@@ -31,8 +32,20 @@ void MergeEqualIds(std::vector<Target>& all, std::ptrdiff_t first) {
 // A weight that is absent counts as 1.
 void AppendWeights(const std::vector<float>* weights, const float* scale, int frames,
                    std::vector<float>& to) {
-  for (int t = 0; t < frames; ++t)
-    to.push_back((weights != nullptr ? (*weights)[t] : 1) * (scale != nullptr ? *scale : 1));
+  to.insert(to.end(), frames, scale != nullptr ? *scale : 1);
+  if (weights != nullptr)
+    std::transform(to.end() - frames, to.end(), weights->begin(), to.end() - frames, std::multiplies());
+}
+
+// If the utterance is cut short, the frames that follow make its second margin.
+void AppendFeatures(const HostMatrix& features, int frames, Examples& examples) {
+  const int rows = frames + examples.margins.Total();
+  std::vector<float>& values = examples.features.values;
+  values.insert(values.end(), features.values.begin(),
+                features.values.begin() + std::ptrdiff_t{rows} * features.cols);
+  examples.features.rows += rows;
+  examples.features.cols = features.cols;
+  examples.lengths.push_back(frames);
 }
 
 }  // namespace
@@ -83,11 +96,10 @@ Examples ExampleReader::Read(int frames) {
   Examples examples{{0, shape_.feature_dim, {}}, {}, {}, {}, options_.htk.margins};
   examples.features.values.reserve(static_cast<std::size_t>(frames + frames / 8) * shape_.feature_dim);
   while (!finished_ && examples.features.rows < frames) {
-    if (features_->NextMatrix(utterance_)) {
-      const UtteranceId utterance = features_->Utterance();
-      if (first_key_.empty()) first_key_ = utterance.key;
-      Append(utterance, examples);
-      if (options_.each_key_once) Forget(utterance);
+    if (const FeaturePrefetcher::Entry* entry = prefetcher_.Next()) {
+      if (first_key_.empty()) first_key_ = entry->id.key;
+      Append(*entry, examples);
+      if (options_.each_key_once) Forget(entry->id);
     } else {
       Finish();
     }
@@ -107,11 +119,13 @@ void ExampleReader::Skip(const std::string& name, int& count, const std::string&
   counts_.skipped.push_back({name, reason});
 }
 
-void ExampleReader::Append(const UtteranceId& utterance, Examples& examples) {
+void ExampleReader::Append(const FeaturePrefetcher::Entry& entry, Examples& examples) {
+  const UtteranceId& utterance = entry.id;
+  const HostMatrix& features = entry.features;
   const std::string &key = utterance.key, &name = utterance.Name();
   if (options_.each_key_once && !keys_.insert(name).second)
     Fail("{}: the key occurs twice", features_->Where(name));
-  const int rows = std::max(utterance_.rows - options_.htk.margins.Total(), 0);
+  const int rows = std::max(features.rows - options_.htk.margins.Total(), 0);
   const Posterior* targets = targets_->Find(utterance, rows);
   if (targets == nullptr)
     return Skip(name, counts_.without_targets,
@@ -122,8 +136,8 @@ void ExampleReader::Append(const UtteranceId& utterance, Examples& examples) {
   const float* scale = utterance_weights_ ? utterance_weights_->Find(key) : nullptr;
   if (utterance_weights_ && scale == nullptr)
     return Skip(name, counts_.with_other_errors, "missing utterance weight");
-  if (shape_.feature_dim == 0 && utterance_.rows > 0) shape_.feature_dim = std::max(utterance_.cols, 1);
-  WithContext(features_->Where(name), [&] { CheckFeatures(utterance_, shape_.feature_dim); });
+  if (shape_.feature_dim == 0 && features.rows > 0) shape_.feature_dim = std::max(features.cols, 1);
+  WithContext(features_->Where(name), [&] { CheckFeatures(features, shape_.feature_dim, entry.is_finite); });
 
   const int num_weights = weights != nullptr ? static_cast<int>(weights->size()) : rows;
   const auto [frames, longest] =
@@ -144,9 +158,10 @@ void ExampleReader::Append(const UtteranceId& utterance, Examples& examples) {
   AppendWeights(weights, scale, frames, examples.weights);
   WithContext(targets_->Where(utterance), [&, count = frames] {
     if (shape_.one_label) return AppendOneLabel(*targets, count, examples);
+    if (AppendHardLabels(*targets, count, examples.targets)) return;
     for (int t = 0; t < count; ++t) AppendTargets(targets->Frame(t), examples.targets);
   });
-  AppendFeatures(frames, examples);
+  AppendFeatures(features, frames, examples);
   ++counts_.used;
   LogDetail("{}: {} frames{}", features_->Where(name), frames,
             frames < longest ? fmt::format(", cut from {} within --length-tolerance", longest) : "");
@@ -166,15 +181,21 @@ void ExampleReader::AppendOneLabel(const Posterior& label, int frames, Examples&
   std::fill(examples.weights.end() - frames, examples.weights.end() - 1, 0.0F);
 }
 
-// If the utterance is cut short, the frames that follow make its second margin.
-void ExampleReader::AppendFeatures(int frames, Examples& examples) const {
-  const int rows = frames + examples.margins.Total();
-  std::vector<float>& values = examples.features.values;
-  values.insert(values.end(), utterance_.values.begin(),
-                utterance_.values.begin() + std::ptrdiff_t{rows} * utterance_.cols);
-  examples.features.rows += rows;
-  examples.features.cols = utterance_.cols;
-  examples.lengths.push_back(frames);
+// The usual case, for a whole utterance at once. Returns false, having done nothing, unless each frame has
+// one valid target of mass 1.
+bool ExampleReader::AppendHardLabels(const Posterior& labels, int frames, Posterior& to) const {
+  if (Targets().dense || std::ssize(labels.targets) < frames) return false;
+  int faults = 0;
+  for (int t = 0; t < frames; ++t) {
+    const auto [id, mass] = labels.targets[t];
+    faults +=
+        static_cast<int>((labels.ends[t] != t + 1) | (id < 0) | (id >= shape_.num_outputs) | (mass != 1));
+  }
+  if (faults > 0) return false;
+  to.ends.resize(to.ends.size() + frames);
+  std::iota(to.ends.end() - frames, to.ends.end(), static_cast<int>(to.targets.size()) + 1);
+  to.targets.insert(to.targets.end(), labels.targets.begin(), labels.targets.begin() + frames);
+  return true;
 }
 
 // Leaves the frame's targets as the losses want them: sorted, each id once, and for xent without zeros.

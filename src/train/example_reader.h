@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/host_matrix.h"
+#include "io/feature_prefetcher.h"
 #include "io/posterior.h"
 #include "io/table_lookup.h"
 #include "io/table_reader.h"
@@ -88,10 +89,10 @@ class ExampleReader {
   const UtteranceCounts& Counts() const { return counts_; }
 
  private:
-  void Append(const UtteranceId& utterance, Examples& examples);
+  void Append(const FeaturePrefetcher::Entry& entry, Examples& examples);
   void Skip(const std::string& name, int& count, const std::string& reason);
   void AppendOneLabel(const Posterior& label, int frames, Examples& examples);
-  void AppendFeatures(int frames, Examples& examples) const;
+  bool AppendHardLabels(const Posterior& labels, int frames, Posterior& to) const;
   void AppendTargets(std::span<const Target> frame, Posterior& to);
   void Forget(const UtteranceId& utterance);
   void Finish();
@@ -102,7 +103,7 @@ class ExampleReader {
   std::shared_ptr<TargetTable> targets_;
   std::optional<TableLookup<std::vector<float>>> frame_weights_;
   std::optional<TableLookup<float>> utterance_weights_;
-  HostMatrix utterance_;
+  FeaturePrefetcher prefetcher_{*features_};
   UtteranceCounts counts_;
   std::string first_key_;
   std::unordered_set<std::string> keys_;

@@ -75,7 +75,7 @@ TEST_P(Forwarders, GiveEachUtteranceWhatItGivesAlone) {
 
 // More frames than a batch of a feed-forward network takes, and more utterances than a batch has streams.
 TEST_P(Forwarders, KeepTheOrderOfManyUtterances) {
-  std::vector<int> lengths(1500);
+  std::vector<int> lengths(device().IsGpu() ? 6000 : 1500);  // Enough for several batches.
   for (int& frames : lengths) frames = RandomInt(random_, 0, 12);
   for (const char* type : {"AffineTransform", "Lstm"}) {
     const Model model = RandomModel(random_, kFeatures, {kSplice, {type, 3}});
