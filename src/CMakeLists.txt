@@ -1,6 +1,7 @@
 find_package(Boost REQUIRED COMPONENTS program_options)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Protobuf REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -11,6 +12,9 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(SNDFILE_LIBRARY sndfile REQUIRED)
 find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
 find_path(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
+# Of ONNX, only the file format's classes: the rest registers every operator whenever a program starts.
+find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
+find_path(ONNX_INCLUDE_DIR onnx/onnx_pb.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cc cumatrix/*.cc io/*.cc model/*.cc nnet/*.cc train/*.cc
                                             speech/*.cc cli/*.cc)
@@ -20,9 +24,10 @@ target_include_directories(senone PUBLIC . PRIVATE ${DNNL_INCLUDE_DIR} ${XXHASH_
 target_link_libraries(senone PUBLIC spdlog::spdlog Threads::Threads
                              PRIVATE Boost::program_options nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
                                      ZLIB::ZLIB ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
-# Programs are linked --as-needed, so only the one that reads audio loads libsndfile.
-target_include_directories(senone PRIVATE ${SNDFILE_INCLUDE_DIR} ${KISSFFT_INCLUDE_DIR})
-target_link_libraries(senone PRIVATE ${SNDFILE_LIBRARY})
+# Programs are linked --as-needed, so only senone-fbank loads libsndfile, and only nnet-copy ONNX.
+target_include_directories(senone PRIVATE ${SNDFILE_INCLUDE_DIR} ${KISSFFT_INCLUDE_DIR} ${ONNX_INCLUDE_DIR})
+target_link_libraries(senone PRIVATE ${SNDFILE_LIBRARY} ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
+set_property(SOURCE model/onnx/graph.cc PROPERTY COMPILE_DEFINITIONS ONNX_ML=1 ONNX_NAMESPACE=onnx)
 set_property(SOURCE base/log.cc PROPERTY COMPILE_DEFINITIONS SENONE_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE cumatrix/open_gpu.cc PROPERTY COMPILE_DEFINITIONS SENONE_WITH_CUDA=$<BOOL:${SENONE_CUDA}>)
 

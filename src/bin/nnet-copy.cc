@@ -1,25 +1,33 @@
+#include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "base/log.h"
 #include "cli/command_line.h"
+#include "cli/export_onnx.h"
 #include "model/model_edits.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
 
 int main(int argc, char** argv) {
   using namespace senone;
-  const Usage usage{"nnet-copy", "<model-in> <model-out>",
-                    "Copies a model, changing its format or removing components.",
-                    "--format=tnet --strict final.nnet final.tnet"};
+  const Usage usage{
+      "nnet-copy", "<model-in> <model-out>",
+      "Copies a model, changing its format or removing components.\n"
+      "An ONNX graph gives what nnet-forward does, so with --format=onnx <model-in> may be a directory of\n"
+      "nnet-train's, and nnet-forward's options for the transform and the priors apply.",
+      "--format=tnet --strict final.nnet final.tnet"};
   return RunProgram(usage, argc, argv, [](CommandLine& command_line) {
     ModelEncoding encoding;
-    std::optional<ModelFormat> format;
+    enum class Format : std::uint8_t { kKaldi, kTnet, kOnnx };
+    std::optional<Format> format;
+    ScoringOptions scoring;
     int remove_first = 0, remove_last = 0;
     float dropout_rate = -1;
     std::string branch;
-    command_line.AddChoice<ModelFormat>("format", &format,
-                                        {{"kaldi", ModelFormat::kKaldi}, {"tnet", ModelFormat::kTnet}},
-                                        "The format to write (default: the input's)");
+    command_line.AddChoice<Format>(
+        "format", &format, {{"kaldi", Format::kKaldi}, {"tnet", Format::kTnet}, {"onnx", Format::kOnnx}},
+        "The format to write (default: the input's)");
     command_line.Add("binary", &encoding.binary, "Write Kaldi's format in binary; TNet's is always text");
     command_line.Add("strict", &encoding.strict,
                      "Refuse components that Kaldi or TNet itself could not read");
@@ -33,20 +41,25 @@ int main(int argc, char** argv) {
     command_line.Add(
         "from-parallel-component", &branch,
         "First take nested network N of the first ParallelComponent, or COMPONENT:N; both count from 1");
+    scoring.Register(command_line);
     const auto arguments = command_line.Parse(2, 2);
+    if (format != Format::kOnnx && scoring != ScoringOptions{})
+      Fail("--feature-transform, --no-softmax, --apply-log and the options for priors need --format=onnx");
 
-    Model model = ReadModel(arguments[0], Components());
+    const std::string name = format == Format::kOnnx ? scoring.Resolve(arguments[0]) : arguments[0];
+    Model model = ReadModel(name, Components());
     if (!branch.empty())
       model = WithContext("--from-parallel-component", [&] { return BranchOf(model, branch); });
     if (std::int64_t{remove_first} + remove_last > std::ssize(model.layers)) {
-      Fail("{} has only {} components to remove", arguments[0], model.layers.size());
+      Fail("{} has only {} components to remove", name, model.layers.size());
     }
     model.layers.erase(model.layers.end() - remove_last, model.layers.end());
     model.layers.erase(model.layers.begin(), model.layers.begin() + remove_first);
     for (Layer* layer : AllLayers(model.layers)) {
       if (dropout_rate >= 0 && layer->Is("Dropout")) layer->settings["DropoutRate"] = dropout_rate;
     }
-    model.format = format.value_or(model.format);
+    if (format == Format::kOnnx) return ExportOnnx(std::move(model), name, scoring, arguments[1]);
+    if (format) model.format = format == Format::kTnet ? ModelFormat::kTnet : ModelFormat::kKaldi;
     WriteModel(model, Components(), encoding, arguments[1]);
   });
 }

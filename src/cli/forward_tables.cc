@@ -8,32 +8,10 @@
 #include "io/feature_moments.h"
 #include "io/table_reader.h"
 #include "io/table_writer.h"
-#include "nnet/objective.h"
-#include "nnet/priors.h"
 #include "nnet/trimming_forwarder.h"
 
 namespace senone {
 namespace {
-
-bool GivesPosteriors(const Model& model) {
-  return EndsInSoftmax(model.layers) || model.layers.back().Is("BlockSoftmax");
-}
-
-ScoreOptions ScoreOptionsFor(const Model& model, const ForwardOptions& options) {
-  if (options.no_softmax && options.apply_log) Fail("--no-softmax and --apply-log cannot both be true");
-  ScoreOptions score{.apply_log = options.apply_log, .log_priors = {}};
-  if (options.class_frame_counts.empty()) return score;
-  if (GivesPosteriors(model) && !options.no_softmax && !options.apply_log) {
-    Fail("--class-frame-counts subtracts log-priors, so it needs --no-softmax=true or --apply-log=true");
-  }
-  ReadWholeInput(options.class_frame_counts, [&](ValueReader& reader) {
-    const std::vector<float> counts = reader.Vector();
-    if (std::ssize(counts) != model.OutputDim())
-      Fail("{} counts, but the model has {} outputs", counts.size(), model.OutputDim());
-    score.log_priors = LogPriors(counts, options.prior_scale, options.prior_floor);
-  });
-  return score;
-}
 
 // Warns once if the features are unlike the training data's, as soon as there are enough of them to tell.
 class FeatureWatch {
@@ -65,18 +43,12 @@ class FeatureWatch {
 
 }  // namespace
 
-void ForwardTables(Model model, const ForwardOptions& options, const DeviceOptions& device,
+void ForwardTables(Scorer scorer, const ForwardOptions& options, const DeviceOptions& device,
                    const std::string& features, const std::string& scores) {
-  const ScoreOptions score = ScoreOptionsFor(model, options);
-  const int input_dim = model.InputDim();
+  const int input_dim = scorer.input_dim;
   const HostMatrix& moments = options.training_moments;
   if (moments.rows != 0 && (moments.rows != 2 || moments.cols != input_dim))
     Fail("the run's feature_moments do not fit its model, which takes {} features", input_dim);
-  if (options.no_softmax && GivesPosteriors(model)) {
-    model.layers.pop_back();
-  } else if (options.no_softmax) {
-    Warn("--no-softmax has nothing to remove: the last component is <{}>", model.layers.back().type->name);
-  }
   TableReader reader(features, options.htk);
   TableWriter::HtkOutput htk_output{options.htk.ByteOrder(), options.inputs};
   if (TableSpecifier::Of(scores).htk) {
@@ -86,8 +58,8 @@ void ForwardTables(Model model, const ForwardOptions& options, const DeviceOptio
   TableWriter writer(scores, std::move(htk_output));
   const Compute compute = device.Open();
   const auto forwarder = CreateTrimmingForwarder(*compute.device, compute.precision, options.htk.margins,
-                                                 input_dim, model.layers, score);
-  model = {};
+                                                 input_dim, scorer.model.layers, scorer.score);
+  scorer.model = {};
 
   const auto start = std::chrono::steady_clock::now();
   FeatureWatch watch(options.training_moments);
@@ -97,7 +69,7 @@ void ForwardTables(Model model, const ForwardOptions& options, const DeviceOptio
                            writer.Write(utterance, outputs);
                          },
                          [&](const HostMatrix& utterance) { watch.Add(utterance, reader.Name()); }},
-                        options.apply_log ? "logarithms of the model's outputs" : "model's outputs");
+                        scorer.score.apply_log ? "logarithms of the model's outputs" : "model's outputs");
   watch.Finish(reader.Name());
   writer.Commit();
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

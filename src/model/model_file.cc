@@ -16,11 +16,18 @@ namespace {
 
 enum class Syntax : std::uint8_t { kKaldi, kTnet, kPrototype };
 
+// An ONNX file starts with protobuf's key of field 1, and there its version, which is a small number.
+bool LooksLikeOnnx(std::string_view start) {
+  return start.size() == 2 && start[0] == '\x08' && start[1] > 0 && start[1] < ' ';
+}
+
 // Old Kaldi models have lower-case tags and no <Nnet>, as TNet's do, so the first array decides.
 Syntax Recognize(Input& input) {
   constexpr std::size_t kLookahead = 1 << 14;
   if (input.SkipBlanks() == Input::kEnd) Fail("the file is empty");
   if (input.PeekByte() == '\0') return Syntax::kKaldi;
+  if (LooksLikeOnnx(input.Peek(2)))
+    Fail("this is an ONNX model, which Senone writes but cannot read; use the model that it was made from");
   const std::string start(input.Peek(kLookahead));
   std::istringstream words(LowerCase(start));
   int count = 0;

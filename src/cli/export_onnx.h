@@ -1,0 +1,14 @@
+// The job of nnet-copy --format=onnx.
+#pragma once
+
+#include <string>
+
+#include "cli/scoring_options.h"
+
+namespace senone {
+
+// Writes a graph that gives what nnet-forward gives with the same options. A file is replaced atomically.
+void ExportOnnx(Model network, const std::string& network_name, const ScoringOptions& options,
+                const std::string& onnx_name);
+
+}  // namespace senone
