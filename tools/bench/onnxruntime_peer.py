@@ -35,7 +35,7 @@ def export(load: Workload, programs: Path, folder: Path) -> dict[str, Path]:
 
 def whole_utterances(session: onnxruntime.InferenceSession, frames: int, streams: int) -> dict[str, NDArray[Any]]:
     sizes = {"frames": frames, "streams": streams}
-    inputs = {
+    inputs: dict[str, NDArray[Any]] = {
         value.name: np.zeros([sizes.get(size, size) for size in value.shape], ELEMENT_TYPES[value.type])
         for value in session.get_inputs()
     }

@@ -59,13 +59,14 @@ Value ExportChain(Graph& graph, const Model& model, Value x, const std::string& 
   };
   for (std::size_t i = 0; i < model.layers.size(); ++i) {
     const Layer& layer = model.layers[i];
+    const Site site{graph, layer, x, outer_number + std::to_string(i + 1), in_pieces};
     x = WithContext(DescribeLayer(i, layer.type->name), [&] {
       if (GivesOneOutput(layer) &&
           (!outer_number.empty() || AnyAtAnyDepth(std::span(model.layers).subspan(i + 1), sees_other_frames)))
         Fail(
             "with <LastOutputOnly> it can be neither nested nor below a component that looks at other "
             "frames");
-      return ExportLayer({graph, layer, x, outer_number + std::to_string(i + 1), in_pieces});
+      return ExportLayer(site);
     });
   }
   return x;
