@@ -36,9 +36,8 @@ void ExportOnnx(Model network, const std::string& network_name, const ScoringOpt
   const std::string source = options.feature_transform.empty()
                                  ? network_name
                                  : options.feature_transform + " followed by " + network_name;
-  Scorer scorer = options.ScorerFor(std::move(network), network_name);
   const Model model =
-      NonEmpty(WithContext(source, [&] { return WithScoringLayers(std::move(scorer)); }), source);
+      NonEmpty(WithScoringLayers(options.ScorerFor(std::move(network), network_name)), source);
   const std::string bytes = WithContext(source, [&] { return EncodeOnnxModel(model); });
   Output output(onnx_name);
   output.Write(bytes);

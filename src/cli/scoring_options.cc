@@ -30,6 +30,8 @@ ScoreOptions ScoreOptionsFor(const Model& model, const ScoringOptions& options) 
       Fail("{} counts, but the model has {} outputs", counts.size(), model.OutputDim());
     score.log_priors = LogPriors(counts, options.prior_scale, options.prior_floor);
   });
+  if (!AllFinite(score.log_priors))
+    Fail("--prior-scale={} makes the log-priors overflow", options.prior_scale);
   return score;
 }
 

@@ -252,6 +252,7 @@ REFUSALS = {
     "above-summary": (f"Lstm 6 <LastOutputOnly> T; {splice(0, 1)}", [], "<LastOutputOnly>"),
     "empty": ("Softmax 6", ["--no-softmax"], "nnet: the model has no components"),
     "no-counts": ("Softmax 6", ["--log-likelihoods"], "--log-likelihoods needs"),
+    "prior-scale": ("Tanh 6", ["--class-frame-counts=echo [ 1 1 1 1 1 0 ] |", "--prior-scale=1e30"], "--prior-scale=1e+30"),
     "other-format": ("Softmax 6", ["--format=kaldi", "--apply-log"], "need --format=onnx"),
 }
 
