@@ -35,7 +35,7 @@ set_property(SOURCE cumatrix/open_gpu.cc PROPERTY COMPILE_DEFINITIONS SENONE_WIT
 target_compile_options(senone PRIVATE -fno-trapping-math -fno-math-errno)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # See loops.cc: a loop for each combination of an operation's options.
-  set_property(SOURCE cumatrix/cpu/loops.cc
+  set_property(SOURCE cumatrix/cpu/loops.cc cumatrix/cpu/quantize.cc
                PROPERTY COMPILE_OPTIONS -ffp-contract=fast --param=max-unswitch-insns=1000 --param=max-unswitch-level=6)
 endif()
 

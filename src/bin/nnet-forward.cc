@@ -28,7 +28,8 @@ int main(int argc, char** argv) {
   return RunProgram(usage, argc, argv, [](CommandLine& command_line) {
     ForwardOptions options;
     // Recipes start one job for each core.
-    DeviceOptions device{.use_gpu = UseGpu::kNo, .precision = Precision::kFp32, .num_threads = 1};
+    DeviceOptions device{
+        .use_gpu = UseGpu::kNo, .precision = Precision::kFp32, .num_threads = 1, .trains = false};
     ScoringOptions scoring;
     scoring.Register(command_line);
     RegisterHtkConfig(command_line, options.htk);

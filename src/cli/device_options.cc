@@ -17,14 +17,20 @@ void DeviceOptions::Register(CommandLine& command_line) {
                     : "With no GPU, yes warns and takes the CPU");
   command_line.AddChoice<Precision>(
       "precision", &precision,
-      {{"fp32", Precision::kFp32}, {"tf32", Precision::kTf32}, {"bf16", Precision::kBf16}},
-      std::string("Of matrix products; weights and sums stay fp32") +
+      {{"fp32", Precision::kFp32},
+       {"tf32", Precision::kTf32},
+       {"bf16", Precision::kBf16},
+       {"int8", Precision::kInt8}},
+      std::string("Of matrix products; weights and sums stay fp32; int8 is for forward passes on a CPU") +
           (precision ? "" : " (default: bf16 on GPUs from Ampere on, else fp32)"));
   command_line.Add("num-threads", &num_threads, "CPU threads; 0 for one on each core that may be used",
                    {0, kMostThreads});
 }
 
 Compute DeviceOptions::Open() const {
+  if (precision == Precision::kInt8 && trains)
+    Fail("--precision=int8 is for forward passes; train in fp32 or bf16");
+  if (precision == Precision::kInt8 && use_gpu != UseGpu::kNo) Fail("--precision=int8 needs --use-gpu=no");
   std::unique_ptr<Device> device = use_gpu == UseGpu::kNo ? nullptr : OpenGpu();
   if (!device && use_gpu == UseGpu::kYes) {
     const char* reason = BuiltWithCuda() ? "this machine has no GPU" : "this build has no CUDA";
@@ -37,8 +43,11 @@ Compute DeviceOptions::Open() const {
     Fail("--precision=bf16 needs a GPU from Ampere on, which {} is not", device->Name());
   }
   device->AllowTf32(chosen == Precision::kTf32);
-  Log("Computing on {}, in {}", device->Name(),
-      std::array{"fp32", "tf32", "bf16"}.at(static_cast<int>(chosen)));
+  device->AllowInt8(chosen == Precision::kInt8);
+  const char* name = std::array{"fp32", "tf32", "bf16", "int8"}.at(static_cast<int>(chosen));
+  Log("Computing on {}, in {}", device->Name(), name);
+  if (!device->HasInstructionsFor(chosen))
+    Warn("this CPU has no instructions for {}, so that is not faster than fp32", name);
   return {std::move(device), chosen};
 }
 

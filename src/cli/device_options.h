@@ -23,6 +23,7 @@ struct DeviceOptions {
   bool yes_needs_gpu = false;
   std::optional<Precision> precision = {};  // If not given, the device's fastest.
   int num_threads = 0;
+  bool trains = true;
 
   void Register(CommandLine& command_line);
   Compute Open() const;

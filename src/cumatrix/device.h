@@ -13,11 +13,12 @@
 
 namespace senone {
 
-// How products are computed. Sums, master weights, cell state and files are float32 in all three.
+// How products are computed. Sums, master weights, cell state and files are float32 in all.
 enum class Precision : std::uint8_t {
   kFp32,
   kTf32,  // Operands rounded to 10 bits of mantissa on tensor cores; fp32 elsewhere.
-  kBf16   // Operands and stored activations are bfloat16.
+  kBf16,  // Operands and stored activations are bfloat16.
+  kInt8   // On a CPU, products with packed weights are in 8 bits; fp32 elsewhere.
 };
 
 // A copy to the host, which may go on beside later work that leaves its source alone.
@@ -47,6 +48,8 @@ class Device {
   virtual bool IsGpu() const = 0;
   virtual Precision FastestPrecision() const = 0;  // Of those that train as well as fp32.
   virtual void AllowTf32(bool /*allowed*/) {}
+  virtual void AllowInt8(bool /*allowed*/) {}
+  virtual bool HasInstructionsFor(Precision /*precision*/) const { return true; }
 
   virtual std::size_t MemoryBytes() const = 0;    // How much could be allocated, at most.
   virtual void* Allocate(std::size_t bytes) = 0;  // Zeroed.
@@ -65,6 +68,11 @@ class Device {
 
   // By default: a library product, then the epilogue as an element-wise pass if the library lacks it.
   virtual void Multiply(const ProductOp& op);
+
+  // Says that the matrix which starts there is the second factor of many products, and stays as it is until
+  // it has been unpinned as often, or freed. A device may then keep it in a layout of its own.
+  virtual void Pin(const void* /*weights*/) {}
+  virtual void Unpin(const void* /*weights*/) {}
 
   virtual void Recur(RecurrencePhase phase, const RecurrenceOp& op) { RecurStepwise(*this, phase, op); }
 

@@ -54,7 +54,18 @@ void Backward(Device& device, const Sweep<Cell>& sweep, int steps, MatrixView<fl
 template <class Cell, class Run>
 void ForEachSweep(Device& device, const Recurrence<Cell>& layer, int rows, int cols, Run run) {
   const MatrixView<float> work = layer.workspace->template Matrix<float>(layer.directions * rows, cols);
-  device.SideBySide(layer.directions, [&](int d) { run(layer.sweeps[d], work.Rows(d * rows, rows)); });
+  constexpr int kFewestStepsToPin = 4;
+  device.SideBySide(layer.directions, [&](int d) {
+    const Sweep<Cell>& sweep = layer.sweeps[d];
+    const bool pins = layer.shape.steps >= kFewestStepsToPin;
+    for (const auto weights : {sweep.recurrent, sweep.projection}) {
+      if (pins && weights) device.Pin(weights.data);
+    }
+    run(sweep, work.Rows(d * rows, rows));
+    for (const auto weights : {sweep.recurrent, sweep.projection}) {
+      if (pins && weights) device.Unpin(weights.data);
+    }
+  });
 }
 
 }  // namespace

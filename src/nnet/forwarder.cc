@@ -55,6 +55,7 @@ class TypedForwarder final : public Forwarder {
         input_(device, input_dim, front),
         network_(device, middle),
         score_{{}, nullptr, softmax, options.apply_log, log_priors_.Upload(options.log_priors), {}} {
+    network_.PinWeights(device);
     floats_per_frame_ = front.empty() ? input_dim : front.back().output_dim;
     for (const Layer& layer : middle) floats_per_frame_ += layer.output_dim;
   }

@@ -60,6 +60,13 @@ void Network<T>::Save(std::span<Layer> layers) const {
 }
 
 template <class T>
+void Network<T>::PinWeights(Device& device) const {
+  for (const Parameter& parameter : parameters_) {
+    if (const View weights = parameter.As<T>()) device.Pin(weights.data);
+  }
+}
+
+template <class T>
 auto Network<T>::Propagate(const Pass& pass, View x) -> View {
   chain_.Anticipate(pass);
   return chain_.Propagate(pass, x);

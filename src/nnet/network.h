@@ -29,6 +29,9 @@ class Network {
   // Takes the layers that the network was built from, or ones of the same shapes.
   void Save(std::span<Layer> layers) const;
 
+  // For a network that is never trained: lets the device keep its weights in any layout.
+  void PinWeights(Device& device) const;
+
   View Propagate(const Pass& pass, View x);
 
   // Follows a Propagate, and goes down as far as the lowest layer that is trained, or all the way for the

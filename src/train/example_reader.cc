@@ -156,15 +156,18 @@ void ExampleReader::Append(const FeaturePrefetcher::Entry& entry, Examples& exam
   if (frame_weights_) WithContext(frame_weights_->Where(key), [&] { CheckWeights(*weights); });
   if (utterance_weights_) WithContext(utterance_weights_->Where(key), [&] { CheckWeights({scale, 1}); });
   AppendWeights(weights, scale, frames, examples.weights);
-  WithContext(targets_->Where(utterance), [&, count = frames] {
-    if (shape_.one_label) return AppendOneLabel(*targets, count, examples);
-    if (AppendHardLabels(*targets, count, examples.targets)) return;
-    for (int t = 0; t < count; ++t) AppendTargets(targets->Frame(t), examples.targets);
-  });
+  WithContext(targets_->Where(utterance),
+              [&, count = frames] { AppendAllTargets(*targets, count, examples); });
   AppendFeatures(features, frames, examples);
   ++counts_.used;
   LogDetail("{}: {} frames{}", features_->Where(name), frames,
             frames < longest ? fmt::format(", cut from {} within --length-tolerance", longest) : "");
+}
+
+void ExampleReader::AppendAllTargets(const Posterior& targets, int frames, Examples& examples) {
+  if (shape_.one_label) return AppendOneLabel(targets, frames, examples);
+  if (AppendHardLabels(targets, frames, examples.targets)) return;
+  for (int t = 0; t < frames; ++t) AppendTargets(targets.Frame(t), examples.targets);
 }
 
 // An alignment that has the same label on every frame, as an MLF gives it, will do too.

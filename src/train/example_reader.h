@@ -91,6 +91,7 @@ class ExampleReader {
  private:
   void Append(const FeaturePrefetcher::Entry& entry, Examples& examples);
   void Skip(const std::string& name, int& count, const std::string& reason);
+  void AppendAllTargets(const Posterior& targets, int frames, Examples& examples);
   void AppendOneLabel(const Posterior& label, int frames, Examples& examples);
   bool AppendHardLabels(const Posterior& labels, int frames, Posterior& to) const;
   void AppendTargets(std::span<const Target> frame, Posterior& to);

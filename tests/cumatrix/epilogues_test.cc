@@ -104,6 +104,8 @@ class Factors {
     Gemm<T>(device_, {a_.View(), role_ == Role::kGradient}, {b_.View(), role_ == Role::kForward}, epilogue);
   }
 
+  void PinWeights(bool pinned) const { pinned ? device_.Pin(b_.View().data) : device_.Unpin(b_.View().data); }
+
   // As the optimiser does it.
   void Update(const SgdStep& step) const {
     if constexpr (std::is_same_v<T, Bf16>) {
@@ -295,6 +297,28 @@ class Epilogues : public DeviceTest {
   }
 
   template <class T>
+  void CheckPinned(double error) {
+    std::vector<Shape> shapes = kSmallShapes;
+    shapes.push_back({600, 70, 33});
+    for (const Shape shape : shapes) {
+      for (const Role role : {Role::kForward, Role::kBackward}) {
+        SCOPED_TRACE(fmt::format("{}, role {}", shape.Name(), static_cast<int>(role)));
+        const Factors<T> factors(device(), random_, shape, role);
+        factors.PinWeights(true);
+        const HostMatrix addend = RandomNarrowMatrix(random_, shape.rows, shape.cols);
+        const auto out = GuardedMatrix<float>::Output(device(), addend, shape.layout);
+        for (const int times : {1, 2}) {
+          factors.MultiplyInto(Store<float>{.out = out.View(), .addend = out.View()});
+          EXPECT_TRUE(IsNear(
+              out.Read(), [&](int r, int c) { return times * factors.Sum(r, c) + addend(r, c); },
+              StoredAs<float>(times * error)));
+        }
+        factors.PinWeights(false);
+      }
+    }
+  }
+
+  template <class T>
   void CheckUpdates() {
     constexpr double kRate = 0.25, kFrames = 100;
     const std::vector<reference::SgdRule> rules = {
@@ -349,6 +373,17 @@ TEST_P(Epilogues, PostponedUpdatesAreDoneByTheJoin) {
     updates[i].Check([&](int r, int c) { return factors[i].Sum(r, c); });
     if (i % 4 < 3) biases[i].Check([&](int /*r*/, int c) { return factors[i].SumOfRow(c); });
   }
+}
+
+TEST_P(Epilogues, PinnedWeightsGiveTheSameSums) {
+  CheckPinned<float>(kSumError);
+  CheckPinned<Bf16>(kSumError);
+}
+
+// Each factor is within 1/250 of its range, or the weights within 1/126, and the errors add up at random.
+TEST_P(Epilogues, PinnedWeightsInInt8GiveNearlyTheSameSums) {
+  device().AllowInt8(true);
+  CheckPinned<float>(0.05);
 }
 
 TEST_P(Epilogues, WeightsInHalvesKeepEveryBit) {

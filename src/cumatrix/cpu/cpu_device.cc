@@ -3,6 +3,8 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <map>
+#include <tuple>
 #include <type_traits>
 
 #ifdef __x86_64__
@@ -12,6 +14,7 @@
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "cumatrix/cpu/loops.h"
+#include "cumatrix/cpu/packed_factor.h"
 #include "cumatrix/cu_math.h"
 #include "cumatrix/open_device.h"
 
@@ -47,6 +50,11 @@ class CpuDevice final : public Device {
   }
   bool IsGpu() const override { return false; }
   Precision FastestPrecision() const override { return Precision::kFp32; }
+  void AllowInt8(bool allowed) override { int8_ = allowed; }
+  bool HasInstructionsFor(Precision precision) const override {
+    if (precision == Precision::kBf16) return CpuHasBf16();
+    return precision == Precision::kInt8 ? CpuHasInt8() : precision == Precision::kFp32;
+  }
 
   std::size_t MemoryBytes() const override { return HostMemoryBytes(); }
   void* Allocate(std::size_t bytes) override {
@@ -59,7 +67,10 @@ class CpuDevice final : public Device {
     if (large) madvise(memory, bytes, MADV_HUGEPAGE);
     return std::memset(memory, 0, bytes);
   }
-  void Free(void* memory) noexcept override { std::free(memory); }
+  void Free(void* memory) noexcept override {
+    pinned_.erase(memory);
+    std::free(memory);
+  }
   void Upload(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
   void Download(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
   MatrixView<float> Scratch(int rows, int cols) override { return scratch_.Resize(rows, cols); }
@@ -70,8 +81,14 @@ class CpuDevice final : public Device {
   void ApplyToRows(int rows, int cols, const RowOp& op) override { RunRowOp(instructions_, rows, cols, op); }
   void ApplyToColumns(const ColumnOp& op) override { RunColumnOp(instructions_, op); }
 
-  // Two cases need no pass through scratch memory.
+  void Pin(const void* weights) override { ++pinned_[weights].times; }
+  void Unpin(const void* weights) override {
+    if (--pinned_.at(weights).times == 0) pinned_.erase(weights);
+  }
+
   void Multiply(const ProductOp& op) override {
+    if (std::visit([&](const auto& product) { return MultiplyIfPinned(product); }, op)) return;
+    // Two cases need no pass through scratch memory.
     if (const auto* gradient = std::get_if<GradientProduct<float>>(&op)) {
       SgdStep step = gradient->epilogue;
       step.Prepare();
@@ -92,35 +109,70 @@ class CpuDevice final : public Device {
  private:
   static constexpr std::size_t kAlignment = 128;
 
+  struct Pinned {
+    int times = 0;
+    std::map<std::tuple<bool, int, int>, PackedFactor> factors;  // By transposition and shape.
+  };
+
+  template <class T, class Epilogue>
+  bool MultiplyIfPinned(const Product<T, Epilogue>& product) {
+    if constexpr (requires { product.epilogue.addend; }) {
+      const auto& [a, b, store] = product;
+      const auto pinned = pinned_.find(b.view.data);
+      if (pinned == pinned_.end() || a.transposed || (std::is_same_v<T, Bf16> && !has_bf16_)) return false;
+      PackedFactor& factor =
+          pinned->second.factors.try_emplace({b.transposed, b.Rows(), b.Cols()}, workshop_, b, int8_)
+              .first->second;
+      for (int first = 0; first < a.Rows(); first += PackedFactor::kBlockRows) {
+        const int rows = std::min(PackedFactor::kBlockRows, a.Rows() - first);
+        Epilogue block = store;
+        block.out = store.out.Rows(first, rows);
+        if (store.addend) block.addend = store.addend.Rows(first, rows);
+        MapElements(*this, factor.Multiply(a.view.Rows(first, rows)), block);
+      }
+      return true;
+    }
+    return false;
+  }
+
   void LibraryProduct(const StoredProductOp& op) override {
     std::visit(
         [&]<class T, class Out>(const Product<T, Store<Out>>& product) {
-          const Operand<float> a = Widened(product.a, wide_a_), b = Widened(product.b, wide_b_);
           const Store<Out>& store = product.epilogue;
-          if constexpr (std::is_same_v<Out, float>) {
+          if constexpr (std::is_same_v<T, float>) {
             if (store.addend && store.addend.data != store.out.data) Copy(*this, store.addend, store.out);
-            Sgemm(store.scale, a, b, store.addend ? store.addend_scale : 0, store.out);
+            Sgemm(store.scale, product.a, product.b, store.addend ? store.addend_scale : 0, store.out);
           } else {
+            if constexpr (std::is_same_v<Out, float>) {
+              if (!store.addend && store.scale == 1) return NarrowProduct(product.a, product.b, store.out);
+            }
             const MatrixView<float> sums = Scratch(store.out.rows, store.out.cols);
-            Sgemm(1, a, b, 0, sums);
+            NarrowProduct(product.a, product.b, sums);
             MapElements(*this, sums, store);
           }
         },
         op);
   }
 
+  void NarrowProduct(Operand<Bf16> a, Operand<Bf16> b, MatrixView<float> c) {
+    if (!has_bf16_) return Sgemm(1, Widened(a, wide_a_), Widened(b, wide_b_), 0, c);
+    Matmul& matmul = workshop_.matmul;
+    const dnnl::memory first = matmul.Wrap(a.view, a.transposed), second = matmul.Wrap(b.view, b.transposed),
+                       sums = matmul.Wrap(c);
+    matmul.Run(matmul.Plan(first, second, sums), first, second, sums);
+  }
+
   // Products of bfloat16 values are exact in float, so this gives what bfloat16 hardware does.
-  template <class T>
-  Operand<float> Widened(Operand<T> operand, CuMatrix<float>& room) {
-    if constexpr (std::is_same_v<T, float>) {
-      return operand;
-    } else {
-      Copy(*this, operand.view, room.Resize(operand.view.rows, operand.view.cols));
-      return {room.View(), operand.transposed};
-    }
+  Operand<float> Widened(Operand<Bf16> operand, CuMatrix<float>& room) {
+    Copy(*this, operand.view, room.Resize(operand.view.rows, operand.view.cols));
+    return {room.View(), operand.transposed};
   }
 
   InstructionSet instructions_ = ChosenInstructionSet();
+  bool has_bf16_ = instructions_ == InstructionSet::kAvx512 && CpuHasBf16();
+  bool int8_ = false;
+  std::map<const void*, Pinned> pinned_;  // Before all memory, which looks here when it is freed.
+  PackedFactor::Workshop workshop_{*this, instructions_};
   CuMatrix<float> scratch_{*this}, wide_a_{*this}, wide_b_{*this};
 };
 

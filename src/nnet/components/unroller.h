@@ -25,7 +25,7 @@ class Unroller {
 
   void Gradients(const Pass& pass, Parameters of, ConstView<float> x, ConstView<float> past,
                  ConstView<float> error, GradientSink<float>& sink) {
-    const int terms = *pass.online_bptt + 1, units = error.cols;
+    const int terms = pass.online_bptt.value_or(0) + 1, units = error.cols;
     const auto remember = [&](ConstView<float> row, CuMatrix<float>& ring) {
       device_.Apply(1, row.cols, Remember{pass.step, row, ring.Resize(terms, row.cols)});
     };
