@@ -134,6 +134,18 @@ class OwnRows {
     __syncthreads();
   }
 
+  // Gives every d(i). The top layer has none above it, and has taken its d(0).
+  __device__ void Backward(const Mailbox& mail, const Placement* above, bool passes_down,
+                           float* shares) const {
+    if (above != nullptr) ReceiveError(mail, *above, 0, shares);
+    if (passes_down) PostShares(mail, 0);
+    for (int lag = 1; lag < at_.terms; ++lag) {
+      PostShares(mail, lag);
+      ReceiveError(mail, at_, lag, shares);
+    }
+    __syncthreads();
+  }
+
   // Posts the share of Wx' d(0) for lag 0, and of Wr' d(lag - 1) for the others.
   __device__ void PostShares(const Mailbox& mail, int lag) const {
     const float* const d = &Errors()(Back(max(lag - 1, 0)), 0);
@@ -237,15 +249,9 @@ __global__ void __launch_bounds__(kOnlineThreads, 1)
     team.Sync();
     layer(top).TakeError(dy.data);
     for (int l = top; l >= 0; --l) {
-      const OwnRows own = layer(l);
-      if (l < top) own.ReceiveError(mail, plan.layers[l + 1], 0, memory + plan.shares);
-      if (l > 0) own.PostShares(mail, 0);
-      for (int lag = 1; lag < plan.layers[l].terms; ++lag) {
-        own.PostShares(mail, lag);
-        own.ReceiveError(mail, plan.layers[l], lag, memory + plan.shares);
-      }
-      team.Sync();
-      own.Update(steps + l * kParts);  // While the shares for the layer below are on their way.
+      layer(l).Backward(mail, l < top ? &plan.layers[l + 1] : nullptr, /*passes_down=*/l > 0,
+                        memory + plan.shares);
+      layer(l).Update(steps + l * kParts);  // While the shares for the layer below are on their way.
     }
     team.Sync();
     frame = next_frame;

@@ -30,15 +30,13 @@ class PostponedUpdates {
   bool Attach(const BiasUpdate& sums) {
     const MatrixView<const Bf16> dy = sums.terms.values;
     if (sums.reducer != Reducer::kSum || sums.terms.factors || sums.rows_per_part < dy.rows) return false;
-    for (std::size_t i = 0; i < updates_.size(); ++i) {
-      const MatrixView<const Bf16> read = updates_[i].a.view;
-      if (read.data != dy.data || read.rows != dy.rows || read.cols != dy.cols ||
-          updates_[i].epilogue.bias.weights.whole)
-        continue;
-      updates_[i].epilogue.bias = sums.epilogue;
-      return true;
-    }
-    return false;
+    const auto partner = std::ranges::find_if(updates_, [&](const GroupedUpdate& update) {
+      const MatrixView<const Bf16> read = update.a.view;
+      return read.data == dy.data && read.rows == dy.rows && read.cols == dy.cols &&
+             !update.epilogue.bias.weights.whole;
+    });
+    if (partner != updates_.end()) partner->epilogue.bias = sums.epilogue;
+    return partner != updates_.end();
   }
 
   // Sets them aside.

@@ -100,6 +100,21 @@ __device__ __forceinline__ auto TileProduct() {
                               cute::Layout<cute::Shape<Int<Rows / kGroupRows>, cute::_1, cute::_1>>{});
 }
 
+// A warp has 16 rows. Its accumulators go in pairs: 8 rows further down, then 8 columns further on.
+template <class Tile, class Accumulator, class RowSums>
+__device__ __forceinline__ void LeaveSums(const Accumulator& accumulator, const RowSums& row_sums,
+                                          bool with_bias, Sums sums) {
+  const unsigned thread = FreshThreadIndex(), lane = thread % kWarp, row = thread / kWarp * 16 + lane / 4;
+#pragma unroll
+  for (int i = 0; i < cute::size(accumulator); i += 2) {
+    const int down = i / 2 % 2 * 8, col = i / 4 * 8;
+    StorePack<2>(
+        sums.values + Tile::SumOffset(row, col % 64 + lane % 4 * 2) + down * Tile::kCols + col / 64 * 64,
+        {{accumulator(i), accumulator(i + 1)}});
+  }
+  if (with_bias && lane % 4 == 0) sums.of_rows[row] = row_sums(0), sums.of_rows[row + 8] = row_sums(2);
+}
+
 template <class Tile, Major OrderA, Major OrderB, class AllJobs, class RingA, class RingB>
 __device__ __forceinline__ void MultiplyTiles(const AllJobs& jobs, Ring ring, const RingA& ring_a,
                                               const RingB& ring_b, const Element* ones, Sums sums) {
@@ -156,16 +171,7 @@ __device__ __forceinline__ void MultiplyTiles(const AllJobs& jobs, Ring ring, co
 
     sums.free.Send();
     sums.free.Await(turn);
-    // A warp has 16 rows. Its accumulators go in pairs: 8 rows further down, then 8 columns further on.
-    const unsigned thread = FreshThreadIndex(), lane = thread % kWarp, row = thread / kWarp * 16 + lane / 4;
-#pragma unroll
-    for (int i = 0; i < cute::size(accumulator); i += 2) {
-      const int down = i / 2 % 2 * 8, col = i / 4 * 8;
-      StorePack<2>(
-          sums.values + Tile::SumOffset(row, col % 64 + lane % 4 * 2) + down * Tile::kCols + col / 64 * 64,
-          {{accumulator(i), accumulator(i + 1)}});
-    }
-    if (with_bias && lane % 4 == 0) sums.of_rows[row] = row_sums(0), sums.of_rows[row + 8] = row_sums(2);
+    LeaveSums<Tile>(accumulator, row_sums, with_bias, sums);
     sums.ready.Send();
   });
 }

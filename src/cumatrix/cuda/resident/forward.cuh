@@ -13,6 +13,11 @@ __device__ __forceinline__ unsigned OutputTag(const Cell& cell) {
   return cell.OutputIsAtMostOne() ? 0x4000 : 1;
 }
 
+__device__ __forceinline__ std::uint16_t Tagged(float output, unsigned tag_bit, bool tag) {
+  const unsigned rounded = (BitsOf(output) + (tag_bit == 1 ? 0x10000 : 0x8000)) >> 16;
+  return (rounded & ~tag_bit) | (tag ? tag_bit : 0);
+}
+
 constexpr int kChunkValues = kChunk * kTileStreams;
 
 constexpr std::size_t ForwardLetterBytes(int slabs) {
@@ -172,8 +177,7 @@ struct ResidentForward : Block<Tiles, 192> {
       }
       typename Cell::Saved saved;
       const float output = cell.Forward(inputs.position.IsFrame(), constants, inputs.gates, state, saved);
-      const unsigned rounded = (BitsOf(output) + (tag_bit == 1 ? 0x10000 : 0x8000)) >> 16;
-      const std::uint16_t tagged = (rounded & ~tag_bit) | (Units::Tag(units.step) ? tag_bit : 0);
+      const std::uint16_t tagged = Tagged(output, tag_bit, Units::Tag(units.step));
       asm volatile("st.relaxed.gpu.global.b16 [%0], %1;" ::"l"(outgoing), "h"(tagged));
       if (const int starts = units.number + Lag(units) - units.tiles; starts >= 0) shared.posted.Send(starts);
       carried = state;
