@@ -31,6 +31,8 @@ struct Pass {
   // Set if the batch is one frame of a stream: how many steps back a recurrent layer unrolls its error.
   std::optional<int> online_bptt = {};
   std::map<int, InitialState> initial_states = {};  // By the index of a layer that runs forward in time.
+  int look_ahead =
+      0;  // So many last steps come again in the next batch, so state is carried from before them.
 };
 
 template <class T>
@@ -68,10 +70,15 @@ struct Fusion {
 
 using LayerSet = std::set<const Layer*>;
 
+// The parameters of networks that only run forward, by layer and name. All networks that are built from the
+// same layers with one of these read the same memory, which the first one's device holds.
+struct SharedParameters : std::map<std::pair<const Layer*, std::string>, Parameter> {};
+
 // What is the same for all components of a network, nested ones included.
 struct NetworkPlan {
   std::map<const Layer*, int> indices;  // As AllLayers orders them.
   LayerSet left_out;                    // Each is the last of its own network.
+  SharedParameters* shared = nullptr;   // If set, the network has no parameters of its own.
 };
 
 // All that a component is built from.
@@ -95,6 +102,12 @@ struct Blueprint {
 
  private:
   const Parameter& Add(const std::string& name, const UpdateRule& rule, bool narrow) const {
+    if (network.shared != nullptr) {
+      const auto [entry, is_new] =
+          network.shared->try_emplace({&layer, name}, device, index, name, rule, narrow);
+      if (is_new) entry->second.Load(layer.tensors.at(name));
+      return entry->second;
+    }
     parameters.emplace_back(device, index, name, rule, narrow).Load(layer.tensors.at(name));
     return parameters.back();
   }

@@ -19,9 +19,9 @@ void CheckOneOutput(std::span<const Layer> layers) {
   }
 }
 
-NetworkPlan PlanNetwork(std::span<const Layer> layers, const LayerSet& left_out) {
+NetworkPlan PlanNetwork(std::span<const Layer> layers, const LayerSet& left_out, SharedParameters* shared) {
   CheckOneOutput(layers);
-  NetworkPlan plan{{}, left_out};
+  NetworkPlan plan{{}, left_out, shared};
   int index = 0;
   for (const Layer* layer : AllLayers(layers)) plan.indices[layer] = index++;
   return plan;
@@ -42,8 +42,9 @@ bool IsRecurrent(const Layer& layer) {
 }
 
 template <class T>
-Network<T>::Network(Device& device, std::span<const Layer> layers, const LayerSet& left_out)
-    : chain_(device, layers, PlanNetwork(layers, left_out), parameters_, carried_) {}
+Network<T>::Network(Device& device, std::span<const Layer> layers, const LayerSet& left_out,
+                    SharedParameters* shared)
+    : chain_(device, layers, PlanNetwork(layers, left_out, shared), parameters_, carried_) {}
 
 template <class T>
 void Network<T>::Save(std::span<Layer> layers) const {

@@ -21,7 +21,8 @@ class Network {
   using View = MatrixView<const T>;
 
   // `left_out` has layers, at any depth, whose work is done elsewhere. Each is the last of its own network.
-  Network(Device& device, std::span<const Layer> layers, const LayerSet& left_out = {});
+  Network(Device& device, std::span<const Layer> layers, const LayerSet& left_out = {},
+          SharedParameters* shared = nullptr);
 
   std::deque<Parameter>& Parameters() { return parameters_; }
   const NamedState& Carried() const { return carried_; }

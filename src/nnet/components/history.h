@@ -41,8 +41,9 @@ class History {
   }
 
   void Finish(const Pass& pass) {
+    const int row = pass.shape.Rows() - pass.look_ahead * streams_;
     if (Carries(pass))
-      device_.Aside([&] { Copy(device_, all_.View().Rows(pass.shape.Rows(), streams_), carried_.View()); });
+      device_.Aside([&] { Copy(device_, all_.View().Rows(row, streams_), carried_.View()); });
   }
 
  private:
