@@ -5,9 +5,8 @@
 #include <numeric>
 #include <utility>
 
-#include "nnet/input_stage.h"
-#include "nnet/loss.h"
 #include "nnet/network.h"
+#include "nnet/row_scorer.h"
 
 namespace senone {
 namespace {
@@ -36,34 +35,24 @@ Packing Pack(std::span<const HostMatrix> utterances, int frames, int most_stream
   return packing;
 }
 
-std::size_t CountForInputStage(std::span<const Layer> layers) {
-  std::size_t count = 0;
-  while (count < layers.size() && FitsInputStage(layers.first(count + 1))) ++count;
-  return count;
-}
-
-template <class T>
-class TypedForwarder final : public Forwarder {
+class BatchForwarder final : public Forwarder {
  public:
-  TypedForwarder(Device& device, int input_dim, std::span<const Layer> front, std::span<const Layer> middle,
-                 bool softmax, const ScoreOptions& options)
-      : device_(device),
-        input_dim_(input_dim),
-        recurrent_(std::ranges::any_of(middle, IsRecurrent)),
-        one_output_(ContextOf(middle) == Context::kOneOutput),
-        stay_on_device_(options.stay_on_device),
-        input_(device, input_dim, front),
-        network_(device, middle),
-        score_{{}, nullptr, softmax, options.apply_log, log_priors_.Upload(options.log_priors), {}} {
-    floats_per_frame_ = front.empty() ? input_dim : front.back().output_dim;
-    for (const Layer& layer : middle) floats_per_frame_ += layer.output_dim;
-  }
+  BatchForwarder(Device& device, Precision precision, int input_dim, std::span<const Layer> layers,
+                 const ScoreOptions& options, SharedParameters* shared)
+      : input_dim_(input_dim),
+        recurrent_(std::ranges::any_of(layers, IsRecurrent)),
+        one_output_(ContextOf(layers) == Context::kOneOutput),
+        overlaps_(device.IsGpu() && !options.stay_on_device),
+        batch_frames_(FramesInBatch(device, input_dim, layers, recurrent_)),
+        features_(device),
+        batches_{Batch{{device, options}}, Batch{{device, options}}},
+        scorer_(RowScorer::Create(device, precision, input_dim, layers, options, shared)) {}
 
   void Add(HostMatrix utterance, const Receiver& receive) override {
     queued_frames_ += utterance.rows;
     queue_.push_back(std::move(utterance));
-    if (queued_frames_ < BatchFrames()) return;
-    if (!device_.IsGpu() || stay_on_device_) return Flush(receive);
+    if (queued_frames_ < batch_frames_) return;
+    if (!overlaps_) return Flush(receive);
     // While the GPU scores this batch and sends it, the host hands over the one before.
     StartBatch(batches_[turn_]);
     turn_ ^= 1;
@@ -76,14 +65,12 @@ class TypedForwarder final : public Forwarder {
     HandOver(batches_[turn_], receive);
   }
 
+  bool FoundFinite() const override { return found_finite_; }
+
  private:
   struct Batch {
-    explicit Batch(Device& device) : memory(device), transfer(device.NewTransfer()) {}
-
-    DeviceMemory memory;
-    std::unique_ptr<Transfer> transfer;
-    MatrixView<const float> outputs;  // On the device, one utterance after another.
-    std::vector<int> lengths;
+    ScoreBuffer scores;  // One utterance after another.
+    std::vector<int> lengths = {};
   };
 
   int OutputRows(const HostMatrix& utterance) const {
@@ -94,14 +81,12 @@ class TypedForwarder final : public Forwarder {
     const std::vector<HostMatrix> utterances = std::exchange(queue_, {});
     const int frames = std::exchange(queued_frames_, 0);
     for (const HostMatrix& utterance : utterances) batch.lengths.push_back(OutputRows(utterance));
-    batch.outputs = frames > 0 ? Score(utterances, frames, batch.memory) : MatrixView<const float>{};
-    if (batch.outputs && !stay_on_device_)
-      batch.transfer->Start(batch.outputs.data, sizeof(float) * batch.outputs.rows * batch.outputs.cols);
+    if (frames > 0) scorer_->Score(LayOut(utterances, frames), batch.scores);
   }
 
   void HandOver(Batch& batch, const Receiver& receive) {
-    MatrixView<const float> outputs = std::exchange(batch.outputs, {});
-    if (outputs && !stay_on_device_) outputs.data = static_cast<const float*>(batch.transfer->Await());
+    const MatrixView<const float> outputs = batch.scores.Await();
+    found_finite_ = batch.scores.FoundFinite();
     int first = 0;
     for (const int rows : std::exchange(batch.lengths, {})) {
       receive(outputs.Rows(first, rows));
@@ -109,18 +94,10 @@ class TypedForwarder final : public Forwarder {
     }
   }
 
-  // Products reach their full rate with some hundreds of rows; a recurrence needs many utterances. The
-  // activations of a batch are kept to 128 MB on a CPU and 512 MB on a GPU.
-  std::int64_t BatchFrames() const {
-    const std::int64_t floats = std::int64_t{1} << (device_.IsGpu() ? 27 : 25);
-    const std::int64_t frames = std::int64_t{device_.IsGpu() ? 8192 : 512} * (recurrent_ ? 16 : 1);
-    return std::min(floats / floats_per_frame_, frames);
-  }
-
-  MatrixView<const float> Score(std::span<const HostMatrix> utterances, int frames, DeviceMemory& memory) {
+  // Uploads the features, and says which row each frame takes.
+  RowsToScore LayOut(std::span<const HostMatrix> utterances, int frames) {
     const Packing packing = Pack(utterances, frames, recurrent_ ? kMostStreams : 1);
-    std::vector<FrameRef> rows(packing.shape.Rows());
-    std::vector<int> source_rows;
+    RowsToScore rows{packing.shape, std::vector<FrameRef>(packing.shape.Rows()), {}};
     std::vector<float> joined;  // One upload, as a GPU takes only a few without making the host wait.
     joined.reserve(static_cast<std::size_t>(frames) * input_dim_);
     for (const HostMatrix& utterance : utterances)
@@ -130,35 +107,22 @@ class TypedForwarder final : public Forwarder {
       const HostMatrix& utterance = utterances[i];
       for (int t = 0; t < utterance.rows; ++t, features += input_dim_) {
         const int row = packing.first_rows[i] + t * packing.shape.streams;
-        rows[row] = {.features = features, .position = {t, utterance.rows - 1 - t}};
-        if (t >= utterance.rows - OutputRows(utterance)) source_rows.push_back(row);
+        rows.frames[row] = {.features = features, .position = {t, utterance.rows - 1 - t}};
+        if (t >= utterance.rows - OutputRows(utterance)) rows.wanted.push_back(row);
       }
     }
-    const Pass pass{packing.shape, step_.Upload(std::vector{StepValues{rows_.Upload(rows)}}),
-                    /*training=*/false};
-    score_.source_rows = source_rows_.Upload(source_rows);
-    score_.in = network_.Propagate(pass, input_.Gather(pass));
-
-    const int cols = score_.in.cols;
-    score_.out = {memory.Array<float>(source_rows.size() * cols), static_cast<int>(source_rows.size()), cols,
-                  cols};
-    device_.ApplyToRows(score_.out.rows, cols, score_);
-    return score_.out;
+    return rows;
   }
 
   static constexpr int kMostStreams = 256;
 
-  Device& device_;
   int input_dim_;
-  bool recurrent_, one_output_, stay_on_device_;
-  std::int64_t floats_per_frame_;
-  DeviceMemory features_{device_}, rows_{device_}, step_{device_}, source_rows_{device_},
-      log_priors_{device_};
-  std::array<Batch, 2> batches_{Batch(device_), Batch(device_)};
+  bool recurrent_, one_output_, overlaps_, found_finite_ = false;
+  int batch_frames_;
+  DeviceMemory features_;
+  std::array<Batch, 2> batches_;
   int turn_ = 0;
-  InputStage<T> input_;
-  Network<T> network_;
-  ScoreRow<T> score_;
+  std::unique_ptr<RowScorer> scorer_;
   std::vector<HostMatrix> queue_;
   int queued_frames_ = 0;
 };
@@ -166,14 +130,9 @@ class TypedForwarder final : public Forwarder {
 }  // namespace
 
 std::unique_ptr<Forwarder> Forwarder::Create(Device& device, Precision precision, int input_dim,
-                                             std::span<const Layer> layers, const ScoreOptions& options) {
-  // The first layers go into the gather, and a final softmax into the scoring, where it stays in float.
-  const bool softmax = EndsInSoftmax(layers);
-  const auto front = layers.first(CountForInputStage(layers));
-  const auto middle = layers.subspan(front.size(), layers.size() - front.size() - (softmax ? 1 : 0));
-  if (precision == Precision::kBf16)
-    return std::make_unique<TypedForwarder<Bf16>>(device, input_dim, front, middle, softmax, options);
-  return std::make_unique<TypedForwarder<float>>(device, input_dim, front, middle, softmax, options);
+                                             std::span<const Layer> layers, const ScoreOptions& options,
+                                             SharedParameters* shared) {
+  return std::make_unique<BatchForwarder>(device, precision, input_dim, layers, options, shared);
 }
 
 }  // namespace senone

@@ -23,6 +23,8 @@ class TrimmingForwarder final : public Forwarder {
     if (upper_) upper_->Flush(receive);
   }
 
+  bool FoundFinite() const override { return (upper_ ? upper_ : lower_)->FoundFinite(); }
+
  private:
   Receiver TrimmingFor(const Receiver& receive) {
     return [this, &receive](MatrixView<const float> outputs) {
@@ -45,9 +47,9 @@ HostMatrix CopyOfOutputs(MatrixView<const float> outputs) {
 
 std::unique_ptr<Forwarder> CreateTrimmingForwarder(Device& device, Precision precision, Margins margins,
                                                    int input_dim, std::span<const Layer> layers,
-                                                   const ScoreOptions& options) {
+                                                   const ScoreOptions& options, SharedParameters* shared) {
   const auto create = [&](int dim, std::span<const Layer> some, const ScoreOptions& score) {
-    return Forwarder::Create(device, precision, dim, some, score);
+    return Forwarder::Create(device, precision, dim, some, score, shared);
   };
   if (margins.Total() == 0) return create(input_dim, layers, options);
   const auto recurrent = std::ranges::find_if(layers, IsRecurrent);

@@ -9,7 +9,8 @@ namespace senone {
 // through all layers below the first recurrent one, whose state starts at the utterance's own first frame.
 std::unique_ptr<Forwarder> CreateTrimmingForwarder(Device& device, Precision precision, Margins margins,
                                                    int input_dim, std::span<const Layer> layers,
-                                                   const ScoreOptions& options = {});
+                                                   const ScoreOptions& options = {},
+                                                   SharedParameters* shared = nullptr);
 
 // What a Receiver was given in host memory, to keep or to change.
 HostMatrix CopyOfOutputs(MatrixView<const float> outputs);
