@@ -1,6 +1,8 @@
 #include "cli/forward_tables.h"
 
+#include <algorithm>
 #include <chrono>
+#include <functional>
 #include <utility>
 
 #include "base/log.h"
@@ -8,6 +10,7 @@
 #include "io/feature_moments.h"
 #include "io/table_reader.h"
 #include "io/table_writer.h"
+#include "nnet/component.h"
 #include "nnet/trimming_forwarder.h"
 
 namespace senone {
@@ -41,6 +44,14 @@ class FeatureWatch {
   bool done_;
 };
 
+void LogSpeed(const ForwardCounts& counts, double seconds, double speech_seconds) {
+  Log("Done {} files in {:.3g}min, (fps {:.0f})", counts.utterances, seconds / 60,
+      static_cast<double>(counts.frames) / seconds);
+  if (speech_seconds == 0) return;
+  Log("Real-time factor {:.3g}: {:.2f} s for {:.2f} s of speech", seconds / speech_seconds, seconds,
+      speech_seconds);
+}
+
 }  // namespace
 
 void ForwardTables(Scorer scorer, const ForwardOptions& options, const DeviceOptions& device,
@@ -57,24 +68,39 @@ void ForwardTables(Scorer scorer, const ForwardOptions& options, const DeviceOpt
   }
   TableWriter writer(scores, std::move(htk_output));
   const Compute compute = device.Open();
-  const auto forwarder = CreateTrimmingForwarder(*compute.device, compute.precision, options.htk.margins,
-                                                 input_dim, scorer.model.layers, scorer.score);
+  const Margins margins = options.htk.margins;
+  const std::span<const Layer> layers = scorer.model.layers;
+  scorer.score.check_finite = compute.device->IsGpu();  // Its host is busy enough with writing.
+  SharedParameters parameters;
+  const auto forwarder = CreateTrimmingForwarder(*compute.device, compute.precision, margins, input_dim,
+                                                 layers, scorer.score, &parameters);
+  std::unique_ptr<PieceForwarder> for_long;
+  if (!ObstacleToPieces(layers, {})) {
+    for_long = std::make_unique<PieceForwarder>(*compute.device, compute.precision, input_dim, layers,
+                                                PieceOptions{scorer.score, margins}, parameters);
+  }
   scorer.model = {};
 
   const auto start = std::chrono::steady_clock::now();
   FeatureWatch watch(options.training_moments);
-  const auto [utterances, frames] =
-      ForwardUtterances(reader, *forwarder, input_dim,
-                        {[&](const UtteranceId& utterance, MatrixView<const float> outputs) {
-                           writer.Write(utterance, outputs);
-                         },
-                         [&](const HostMatrix& utterance) { watch.Add(utterance, reader.Name()); }},
+  double speech_seconds = 0;
+  const auto see_features = [&](const HostMatrix& utterance) {
+    watch.Add(utterance, reader.Name());
+    speech_seconds +=
+        0.01 * std::max(utterance.rows - margins.Total(), 0) * reader.Utterance().period / kTenMilliseconds;
+  };
+  const ForwardVisitor visitor{[&](const UtteranceId& utterance, MatrixView<const float> outputs) {
+                                 writer.Write(utterance, outputs);
+                               },
+                               see_features, for_long.get(),
+                               std::bind_front(&TableWriter::WritePiece, &writer)};
+  const ForwardCounts counts =
+      ForwardUtterances(reader, *forwarder, input_dim, visitor,
                         scorer.score.apply_log ? "logarithms of the model's outputs" : "model's outputs");
   watch.Finish(reader.Name());
   writer.Commit();
-  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  Log("Done {} files in {:.3g}min, (fps {:.0f})", utterances, seconds / 60,
-      static_cast<double>(frames) / seconds);
+  LogSpeed(counts, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
+           speech_seconds);
 }
 
 }  // namespace senone

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "io/input_pause.h"
 
 namespace senone {
 namespace {
@@ -52,6 +53,7 @@ Input::~Input() {
 
 std::size_t Input::ReadSome(char* to, std::size_t most) {
   if (ended_) return 0;
+  if (!source_) NoticePause(descriptor_);
   const ssize_t count =
       source_ ? static_cast<ssize_t>(source_(to, most)) : TEMP_FAILURE_RETRY(read(descriptor_, to, most));
   if (count < 0) FailWithErrno("cannot read");

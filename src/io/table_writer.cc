@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "io/host_rows.h"
 #include "io/table_reader.h"
 
 namespace senone {
@@ -64,33 +65,61 @@ void TableWriter::Write(const std::string& key, MatrixView<const float> matrix) 
 }
 
 void TableWriter::Write(const UtteranceId& utterance, MatrixView<const float> matrix) {
-  if (!htk_) return WriteEntry(utterance.key, [&](ValueWriter writer) { writer.Matrix(matrix); });
-  const std::string file = htk_->Write(utterance, matrix);
+  WritePiece(utterance, matrix, matrix.rows);
+}
+
+void TableWriter::WritePiece(const UtteranceId& utterance, MatrixView<const float> piece, int total_rows) {
+  if (htk_) return WriteHtkPiece(*htk_, utterance, piece, total_rows);
+  if (rows_written_ == 0) {
+    BeginEntry(utterance.key);
+    if (value_) value_->BeginMatrix(total_rows, piece.cols);
+  }
+  if (value_) value_->MatrixRows(piece);
+  rows_written_ += piece.rows;
+  if (rows_written_ < total_rows) return;
+  rows_written_ = 0;
+  if (value_) value_->EndMatrix();
+  EndEntry();
+}
+
+void TableWriter::WriteHtkPiece(HtkWriter& htk, const UtteranceId& utterance, MatrixView<const float> piece,
+                                int total_rows) {
+  if (piece.rows < total_rows) {
+    htk_rows_.values.reserve(static_cast<std::size_t>(total_rows) * piece.cols);
+    AppendRows(piece, htk_rows_);
+    if (htk_rows_.rows < total_rows) return;
+    piece = ViewOf(htk_rows_);
+  }
+  const std::string file = htk.Write(utterance, piece);
+  htk_rows_ = {};
   if (index_) index_->Write(file + "\n");
 }
 
 void TableWriter::WriteAlignment(const std::string& key, std::span<const int> ids) {
-  WriteEntry(key, [&](ValueWriter writer) { writer.Alignment(ids); });
+  BeginEntry(key);
+  if (value_) value_->Alignment(ids);
+  EndEntry();
 }
 
-void TableWriter::WriteEntry(const std::string& key, const WriteValue& write) {
-  if (!archive_) return WriteToListedPlace(key, write);
-  archive_->Write(key + " ");
-  if (index_) index_->Write(fmt::format("{} {}:{}\n", key, archive_->Name(), archive_->BytesWritten()));
-  write(ValueWriter(*archive_, !specifier_.text));
-  if (specifier_.flush || !archive_->IsRegularFile()) archive_->Flush();  // A decoder is waiting for it.
-  if (specifier_.flush && index_) index_->Flush();
-}
-
-void TableWriter::WriteToListedPlace(const std::string& key, const WriteValue& write) {
-  const auto place = places_.find(key);
-  if (place == places_.end()) {
-    if (specifier_.permissive) return;
+void TableWriter::BeginEntry(const std::string& key) {
+  if (archive_) {
+    archive_->Write(key + " ");
+    if (index_) index_->Write(fmt::format("{} {}:{}\n", key, archive_->Name(), archive_->BytesWritten()));
+    value_.emplace(*archive_, !specifier_.text);
+  } else if (const auto place = places_.find(key); place != places_.end()) {
+    value_.emplace(place_.emplace(place->second), !specifier_.text);
+  } else if (!specifier_.permissive) {
     Fail("{} names no place for the utterance {}", specifier_.name, key);
   }
-  Output output(place->second);
-  write(ValueWriter(output, !specifier_.text));
-  output.Commit();
+}
+
+void TableWriter::EndEntry() {
+  value_.reset();
+  if (place_) place_->Commit();
+  place_.reset();
+  if (archive_ && (specifier_.flush || !archive_->IsRegularFile()))
+    archive_->Flush();  // A decoder is waiting.
+  if (specifier_.flush && index_) index_->Flush();
 }
 
 void TableWriter::Commit() {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -32,18 +31,28 @@ class TableWriter {
   void WriteAlignment(const std::string& key, std::span<const int> ids);
   void Commit();
 
- private:
-  using WriteValue = std::function<void(ValueWriter)>;
+  // A matrix of `total_rows` rows, whose pieces come in order with no other entry between them. They are
+  // written as they come, except to HTK files.
+  void WritePiece(const UtteranceId& utterance, MatrixView<const float> piece, int total_rows);
 
+ private:
   void OpenHtkFolder(HtkOutput htk);
-  void WriteEntry(const std::string& key, const WriteValue& write);
-  void WriteToListedPlace(const std::string& key, const WriteValue& write);
+  void WriteHtkPiece(HtkWriter& htk, const UtteranceId& utterance, MatrixView<const float> piece,
+                     int total_rows);
+  void BeginEntry(const std::string& key);
+  void EndEntry();
 
   TableSpecifier specifier_;
   std::optional<HtkWriter> htk_;
   std::optional<Output> archive_;
   std::optional<Output> index_;
   std::map<std::string, std::string> places_;
+
+  // Of the entry that is being written.
+  std::optional<Output> place_;
+  std::optional<ValueWriter> value_;  // Absent if the flag `p` excuses an entry that has no place.
+  int rows_written_ = 0;
+  HostMatrix htk_rows_;
 };
 
 }  // namespace senone

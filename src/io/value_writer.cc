@@ -79,17 +79,29 @@ void ValueWriter::Vector(std::span<const float> values) {
 }
 
 void ValueWriter::Matrix(MatrixView<const float> matrix) {
-  if (binary_) {
-    Token("FM");
-    Int(matrix.rows);
-    Int(matrix.rows == 0 ? 0 : matrix.cols);  // Kaldi takes only 0 x 0 for an empty matrix.
-  } else {
-    output_.Write(matrix.rows == 0 ? " [ " : " [");
-  }
-  for (int r = 0; r < matrix.rows; ++r) {
+  BeginMatrix(matrix.rows, matrix.cols);
+  MatrixRows(matrix);
+  EndMatrix();
+}
+
+void ValueWriter::BeginMatrix(int rows, int cols) {
+  if (!binary_) return output_.Write(rows == 0 ? " [ " : " [");
+  Token("FM");
+  Int(rows);
+  Int(rows == 0 ? 0 : cols);  // Kaldi takes only 0 x 0 for an empty matrix.
+}
+
+void ValueWriter::MatrixRows(MatrixView<const float> rows) {
+  // As one array, many rows bypass the output's buffer.
+  if (binary_ && rows.stride == rows.cols)
+    return Numbers(std::span(rows.data, static_cast<std::size_t>(rows.rows) * rows.cols));
+  for (int r = 0; r < rows.rows; ++r) {
     if (!binary_) output_.Write("\n  ");
-    Numbers(std::span(&matrix(r, 0), matrix.cols));
+    Numbers(std::span(&rows(r, 0), rows.cols));
   }
+}
+
+void ValueWriter::EndMatrix() {
   if (!binary_) output_.Write("]\n");
 }
 

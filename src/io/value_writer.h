@@ -24,6 +24,11 @@ class ValueWriter {
   void DoubleMatrix(const HostMatrix& matrix);
   void Alignment(std::span<const int> ids);  // An int vector as tables hold it.
 
+  // A matrix in parts: its start, all its rows in any number of calls, and its end.
+  void BeginMatrix(int rows, int cols);
+  void MatrixRows(MatrixView<const float> rows);
+  void EndMatrix();
+
   // The numbers alone, with no size or brackets.
   void Numbers(std::span<const int> values);
   void Numbers(std::span<const float> values);
