@@ -9,7 +9,7 @@ CMAKE_FLAGS ?=
 build:
 	@tools/setup.sh build
 	cmake -B build -G Ninja $(if $(wildcard build/CMakeCache.txt),,-DSENONE_TESTS=OFF) $(CMAKE_FLAGS)
-	cmake --build build -j $(JOBS) --target programs
+	cmake --build build -j $(JOBS) --target programs senone-streaming
 
 demo: build
 	@tools/setup.sh recipes

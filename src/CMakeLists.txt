@@ -43,6 +43,8 @@ if(SENONE_CUDA)
   add_subdirectory(cumatrix/cuda)
 endif()
 
+add_subdirectory(senone)
+
 file(GLOB programs CONFIGURE_DEPENDS bin/*.cc)
 add_custom_target(programs)
 foreach(source IN LISTS programs)

@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 include(GoogleTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
@@ -6,7 +7,7 @@ add_executable(senone-tests ${sources})
 # Beside bin/ and lib/, so that it finds the GPU back end as the programs do.
 set_target_properties(senone-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 target_include_directories(senone-tests PRIVATE .)
-target_link_libraries(senone-tests PRIVATE senone GTest::gmock GTest::gtest_main)
+target_link_libraries(senone-tests PRIVATE senone Senone::streaming ${OpenMP_CXX_LIBRARIES} GTest::gmock GTest::gtest_main)
 target_compile_definitions(senone-tests PRIVATE SENONE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 target_compile_options(senone-tests PRIVATE -O1)  # Tests take longer to compile than to run.
 add_dependencies(senone-tests programs)

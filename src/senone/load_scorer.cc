@@ -1,0 +1,59 @@
+#include "senone/load_scorer.h"
+
+#include <filesystem>
+#include <utility>
+
+#include "base/log.h"
+#include "io/input.h"
+#include "model/model_file.h"
+#include "nnet/registry.h"
+
+namespace senone {
+namespace {
+
+template <class Number>
+void RequireWithin(const char* option, Number value, Number lowest, Number highest) {
+  if (const bool is_within = value >= lowest && value <= highest; !is_within)
+    Fail("{} is {}, but must be from {} to {}", option, value, lowest, highest);
+}
+
+// A library's caller names files, so a name is never taken for a command or for standard input.
+std::string AsFile(const std::string& path) {
+  if (std::error_code not_a_path; path.empty() || std::filesystem::is_directory(path, not_a_path))
+    return path;
+  return Input::NameOfFile(std::filesystem::absolute(path));
+}
+
+void RequireStreamable(const Model& model, const std::string& name, const StreamingOptions& options) {
+  if (const auto obstacle = ObstacleToPieces(model.layers, LatencyOf(options)))
+    Fail("{} cannot be streamed: {}", name, *obstacle);
+}
+
+}  // namespace
+
+Scorer LoadScorer(const std::string& path, const StreamingOptions& options) {
+  constexpr int kMostFrames = 1 << 24, kMostThreads = 1024;
+  RequireWithin("chunk_frames", options.chunk_frames, 1, kMostFrames);
+  RequireWithin("look_ahead_frames", options.look_ahead_frames, 0, kMostFrames);
+  RequireWithin("max_threads", options.max_threads, 0, kMostThreads);
+  RequireWithin("prior_scale", options.prior_scale, 0.0F, 1e6F);
+  if (path.empty()) Fail("the model's path is empty");
+
+  const bool likelihoods = options.scores == StreamingOptions::Scores::kLogLikelihoods;
+  if (std::error_code not_a_path;
+      likelihoods && options.class_frame_counts.empty() && !std::filesystem::is_directory(path, not_a_path))
+    Fail("kLogLikelihoods needs class_frame_counts, as {} is no directory of nnet-train's", path);
+  ScoringOptions scoring{.feature_transform = AsFile(options.feature_transform),
+                         .apply_log = options.scores != StreamingOptions::Scores::kPosteriors,
+                         .log_likelihoods = likelihoods,
+                         .class_frame_counts = likelihoods ? AsFile(options.class_frame_counts) : "",
+                         .prior_scale = options.prior_scale};
+  const std::string name = scoring.Resolve(AsFile(path));
+  Model network = ReadModel(name, Components());
+  RequireStreamable(network, name, options);
+  Scorer scorer = scoring.ScorerFor(std::move(network), name);
+  RequireStreamable(scorer.model, scoring.feature_transform, options);  // Only its first layers are new.
+  return scorer;
+}
+
+}  // namespace senone
