@@ -70,7 +70,7 @@ class Device {
   virtual void Multiply(const ProductOp& op);
 
   // Says that the matrix which starts there is the second factor of many products, and stays as it is until
-  // it has been unpinned as often, or freed. A device may then keep it in a layout of its own.
+  // it has been unpinned as often, on every device. A device may then keep it in a layout of its own.
   virtual void Pin(const void* /*weights*/) {}
   virtual void Unpin(const void* /*weights*/) {}
 

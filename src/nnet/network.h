@@ -21,16 +21,14 @@ class Network {
   using View = MatrixView<const T>;
 
   // `left_out` has layers, at any depth, whose work is done elsewhere. Each is the last of its own network.
-  Network(Device& device, std::span<const Layer> layers, const LayerSet& left_out = {});
+  Network(Device& device, std::span<const Layer> layers, const LayerSet& left_out = {},
+          SharedParameters* shared = nullptr);
 
   std::deque<Parameter>& Parameters() { return parameters_; }
   const NamedState& Carried() const { return carried_; }
 
   // Takes the layers that the network was built from, or ones of the same shapes.
   void Save(std::span<Layer> layers) const;
-
-  // For a network that is never trained: lets the device keep its weights in any layout.
-  void PinWeights(Device& device) const;
 
   View Propagate(const Pass& pass, View x);
 

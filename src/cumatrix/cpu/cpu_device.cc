@@ -159,7 +159,7 @@ class CpuDevice final : public Device {
     Matmul& matmul = workshop_.matmul;
     const dnnl::memory first = matmul.Wrap(a.view, a.transposed), second = matmul.Wrap(b.view, b.transposed),
                        sums = matmul.Wrap(c);
-    matmul.Run(matmul.Plan(first, second, sums), first, second, sums);
+    matmul.Run(matmul.PlanFor(first, second, sums), first, second, sums);
   }
 
   // Products of bfloat16 values are exact in float, so this gives what bfloat16 hardware does.

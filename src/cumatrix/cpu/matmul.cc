@@ -16,12 +16,20 @@ bool CpuHasInt8() {
   return LibraryUses(dnnl::cpu_isa::avx512_core_vnni) || LibraryUses(dnnl::cpu_isa::avx2_vnni);
 }
 
+dnnl::engine Matmul::SharedEngine() {
+  static const dnnl::engine kEngine(dnnl::engine::kind::cpu, 0);
+  return kEngine;
+}
+
 dnnl::matmul::primitive_desc Matmul::Describe(const dnnl::memory::desc& a, const dnnl::memory::desc& b,
                                               const dnnl::memory::desc& c) const {
+  // oneDNN's own scratch memory would tie a primitive to the thread that made it.
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
 #if DNNL_VERSION_MAJOR >= 3
-  return {engine_, a, b, c};
+  return {engine_, a, b, c, attributes};
 #else
-  return {dnnl::matmul::desc(a, b, c), engine_};
+  return {dnnl::matmul::desc(a, b, c), attributes, engine_};
 #endif
 }
 
@@ -38,13 +46,15 @@ dnnl::memory Matmul::Packed(const dnnl::memory& a, dnnl::memory b, const dnnl::m
   return packed;
 }
 
-dnnl::matmul Matmul::Plan(const dnnl::memory& a, const dnnl::memory& b, const dnnl::memory& c) const {
-  return {Describe(a.get_desc(), b.get_desc(), c.get_desc())};
+Matmul::Plan Matmul::PlanFor(const dnnl::memory& a, const dnnl::memory& b, const dnnl::memory& c) const {
+  const dnnl::matmul::primitive_desc product = Describe(a.get_desc(), b.get_desc(), c.get_desc());
+  return {dnnl::matmul(product), product.scratchpad_desc()};
 }
 
-void Matmul::Run(const dnnl::matmul& plan, const dnnl::memory& a, const dnnl::memory& b,
-                 const dnnl::memory& c) {
-  plan.execute(stream_, {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}});
+void Matmul::Run(const Plan& plan, const dnnl::memory& a, const dnnl::memory& b, const dnnl::memory& c) {
+  const dnnl::memory scratch(plan.scratch, engine_, scratch_.Array<std::byte>(plan.scratch.get_size()));
+  plan.primitive.execute(
+      stream_, {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}, {DNNL_ARG_SCRATCHPAD, scratch}});
   stream_.wait();
 }
 

@@ -5,7 +5,7 @@
 #include <oneapi/dnnl/dnnl.hpp>
 #include <type_traits>
 
-#include "cumatrix/operations.h"
+#include "cumatrix/cu_matrix.h"
 
 namespace senone {
 
@@ -13,8 +13,16 @@ namespace senone {
 bool CpuHasBf16();
 bool CpuHasInt8();
 
+// One thread uses it at a time, but that may be any thread.
 class Matmul {
  public:
+  struct Plan {
+    dnnl::matmul primitive;
+    dnnl::memory::desc scratch;
+  };
+
+  explicit Matmul(Device& device) : scratch_(device) {}
+
   // A matrix as oneDNN sees it.
   template <class T>
   dnnl::memory Wrap(MatrixView<T> view, bool transposed = false) const {
@@ -28,10 +36,10 @@ class Matmul {
   // A copy of b in the layout that products like a * b = c read fastest.
   dnnl::memory Packed(const dnnl::memory& a, dnnl::memory b, const dnnl::memory& c);
 
-  dnnl::matmul Plan(const dnnl::memory& a, const dnnl::memory& b, const dnnl::memory& c) const;
+  Plan PlanFor(const dnnl::memory& a, const dnnl::memory& b, const dnnl::memory& c) const;
 
   // c = a * b, for matrices of the layouts that it was planned with.
-  void Run(const dnnl::matmul& plan, const dnnl::memory& a, const dnnl::memory& b, const dnnl::memory& c);
+  void Run(const Plan& plan, const dnnl::memory& a, const dnnl::memory& b, const dnnl::memory& c);
 
  private:
   template <class T>
@@ -46,8 +54,11 @@ class Matmul {
   dnnl::matmul::primitive_desc Describe(const dnnl::memory::desc& a, const dnnl::memory::desc& b,
                                         const dnnl::memory::desc& c) const;
 
-  dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
+  static dnnl::engine SharedEngine();  // So that packed weights serve every Matmul.
+
+  dnnl::engine engine_ = SharedEngine();
   dnnl::stream stream_{engine_};
+  DeviceMemory scratch_;
 };
 
 }  // namespace senone

@@ -1,6 +1,8 @@
 #include "cumatrix/cpu/packed_factor.h"
 
 #include <array>
+#include <mutex>
+#include <tuple>
 #include <type_traits>
 
 #include "cumatrix/cu_math.h"
@@ -19,10 +21,21 @@ MatrixView<T> Gapless(DeviceMemory& memory, int rows, int cols) {
 template <class T>
 PackedFactor::PackedFactor(Workshop& workshop, Operand<T> b, bool in_int8)
     : shop_(workshop), inner_(b.Rows()), cols_(b.Cols()) {
+  static std::mutex mutex;
+  static std::map<std::tuple<const void*, bool, int, int, bool>, std::weak_ptr<const Packed>> in_use;
+  const std::lock_guard lock(mutex);
+  std::erase_if(in_use, [](const auto& entry) { return entry.second.expired(); });
+  auto& known = in_use[{b.view.data, b.transposed, inner_, cols_, in_int8}];
+  packed_ = known.lock();
+  if (!packed_) known = packed_ = std::make_shared<const Packed>(PackWeights(b, in_int8));
+}
+
+template <class T>
+PackedFactor::Packed PackedFactor::PackWeights(Operand<T> b, bool in_int8) const {
   Matmul& matmul = shop_.matmul;
   const auto pack_for = [&]<class In, class Sum>(In /*input*/, Sum /*sum*/, const dnnl::memory& weights) {
-    weights_ = matmul.Packed(matmul.Wrap(MatrixView<In>{nullptr, kBlockRows, inner_, inner_}), weights,
-                             matmul.Wrap(MatrixView<Sum>{nullptr, kBlockRows, cols_, cols_}));
+    return matmul.Packed(matmul.Wrap(MatrixView<In>{nullptr, kBlockRows, inner_, inner_}), weights,
+                         matmul.Wrap(MatrixView<Sum>{nullptr, kBlockRows, cols_, cols_}));
   };
   if constexpr (std::is_same_v<T, float>) {
     // Beyond that many terms, a sum might not fit 32 bits.
@@ -30,20 +43,20 @@ PackedFactor::PackedFactor(Workshop& workshop, Operand<T> b, bool in_int8)
       DeviceMemory memory(shop_.device);
       const MatrixView<std::int8_t> levels = Gapless<std::int8_t>(memory, cols_, inner_);
       // Without VNNI, pairs of products are added in 16 bits.
-      scales_ = QuantizeWeights(shop_.instructions, b, CpuHasInt8() ? 127 : 63, levels);
-      pack_for(std::uint8_t{}, std::int32_t{}, matmul.Wrap(levels, /*transposed=*/true));
-      return;
+      ColumnScales scales = QuantizeWeights(shop_.instructions, b, CpuHasInt8() ? 127 : 63, levels);
+      return {pack_for(std::uint8_t{}, std::int32_t{}, matmul.Wrap(levels, /*transposed=*/true)),
+              std::move(scales)};
     }
   }
-  pack_for(T{}, float{}, matmul.Wrap(b.view, b.transposed));
+  return {pack_for(T{}, float{}, matmul.Wrap(b.view, b.transposed)), std::nullopt};
 }
 
 template <class In, class Sum>
 void PackedFactor::Run(MatrixView<In> a, MatrixView<Sum> c) {
   const dnnl::memory inputs = shop_.matmul.Wrap(a), sums = shop_.matmul.Wrap(c);
-  dnnl::matmul& plan = plans_[a.rows];
-  if (!plan) plan = shop_.matmul.Plan(inputs, weights_, sums);
-  shop_.matmul.Run(plan, inputs, weights_, sums);
+  Matmul::Plan& plan = plans_[a.rows];
+  if (!plan.primitive) plan = shop_.matmul.PlanFor(inputs, packed_->weights, sums);
+  shop_.matmul.Run(plan, inputs, packed_->weights, sums);
 }
 
 template <class T>
@@ -52,13 +65,13 @@ MatrixView<const float> PackedFactor::Multiply(MatrixView<const T> a) {
   const int rows = a.rows <= 32 ? a.rows : RoundUp(a.rows, 16);
   const MatrixView<float> sums = Gapless<float>(shop_.sums, rows, cols_);
   if constexpr (std::is_same_v<T, float>) {
-    if (scales_) {
+    if (const std::optional<ColumnScales>& scales = packed_->scales) {
       const auto levels = Gapless<std::uint8_t>(shop_.inputs, rows, inner_);
       const auto integers = Gapless<std::int32_t>(shop_.integer_sums, rows, cols_);
       std::array<RowScale, kBlockRows> row_scales;
       QuantizeRows(shop_.instructions, a, levels, row_scales);
       Run(levels, integers);
-      Dequantize(shop_.instructions, integers, row_scales, *scales_, sums.Rows(0, a.rows));
+      Dequantize(shop_.instructions, integers, row_scales, *scales, sums.Rows(0, a.rows));
       return sums.Rows(0, a.rows);
     }
   }

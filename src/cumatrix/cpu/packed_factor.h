@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 
 #include "cumatrix/cpu/matmul.h"
@@ -23,7 +24,7 @@ class PackedFactor {
 
     Device& device;
     InstructionSet instructions;
-    Matmul matmul;
+    Matmul matmul{device};
     DeviceMemory inputs{device}, sums{device}, integer_sums{device};
   };
 
@@ -35,14 +36,21 @@ class PackedFactor {
   MatrixView<const float> Multiply(MatrixView<const T> a);
 
  private:
+  // Devices that pin the same weights, as a streaming model's do, share this.
+  struct Packed {
+    dnnl::memory weights;
+    std::optional<ColumnScales> scales;  // If they are in 8 bits.
+  };
+
+  template <class T>
+  Packed PackWeights(Operand<T> b, bool in_int8) const;
   template <class In, class Sum>
   void Run(MatrixView<In> a, MatrixView<Sum> c);
 
   Workshop& shop_;
   int inner_, cols_;
-  dnnl::memory weights_;
-  std::optional<ColumnScales> scales_;  // If they are in 8 bits.
-  std::map<int, dnnl::matmul> plans_;   // By the number of rows.
+  std::shared_ptr<const Packed> packed_;
+  std::map<int, Matmul::Plan> plans_;  // By the number of rows.
 };
 
 }  // namespace senone
