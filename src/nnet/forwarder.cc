@@ -17,13 +17,8 @@ struct Packing {
   std::vector<int> first_rows;  // Frame t of an utterance is t * streams rows further on.
 };
 
-// As many streams as can be filled evenly; the longest utterance first, each into the shortest stream.
-Packing Pack(std::span<const HostMatrix> utterances, int frames, int most_streams) {
-  std::vector<int> order(utterances.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int i) { return utterances[i].rows; });
-  const int longest = utterances[order[0]].rows;
-  const int streams = Clamp((frames + longest / 2) / longest, 1, most_streams);
+// In that order, each into the shortest stream.
+Packing PackInto(int streams, std::span<const HostMatrix> utterances, std::span<const int> order) {
   Packing packing{{0, streams}, std::vector<int>(utterances.size())};
   std::vector<int> next_steps(streams);
   for (const int i : order) {
@@ -35,6 +30,22 @@ Packing Pack(std::span<const HostMatrix> utterances, int frames, int most_stream
   return packing;
 }
 
+// The longest go first. Streams fill evenly if they are as long as the longest utterance, or if each has as
+// many utterances, so those counts are tried.
+Packing BestPacking(std::span<const HostMatrix> utterances, int frames, int most_streams, int step_cost) {
+  const int count = static_cast<int>(utterances.size());
+  std::vector<int> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int i) { return utterances[i].rows; });
+  const int longest = utterances[order[0]].rows;
+  std::vector<Packing> packings;
+  for (const int streams : {(frames + longest / 2) / longest, count, CeilDiv(count, 2)})
+    packings.push_back(PackInto(Clamp(streams, 1, most_streams), utterances, order));
+  return std::ranges::min(packings, {}, [&](const Packing& packing) {
+    return std::int64_t{packing.shape.steps} * (packing.shape.streams + step_cost);
+  });
+}
+
 class BatchForwarder final : public Forwarder {
  public:
   BatchForwarder(Device& device, Precision precision, int input_dim, std::span<const Layer> layers,
@@ -43,6 +54,7 @@ class BatchForwarder final : public Forwarder {
         recurrent_(std::ranges::any_of(layers, IsRecurrent)),
         one_output_(ContextOf(layers) == Context::kOneOutput),
         overlaps_(device.IsGpu() && !options.stay_on_device),
+        step_cost_(device.IsGpu() ? 100 : 3),
         batch_frames_(FramesInBatch(device, input_dim, layers, recurrent_)),
         features_(device),
         batches_{Batch{{device, options}}, Batch{{device, options}}},
@@ -96,7 +108,7 @@ class BatchForwarder final : public Forwarder {
 
   // Uploads the features, and says which row each frame takes.
   RowsToScore LayOut(std::span<const HostMatrix> utterances, int frames) {
-    const Packing packing = Pack(utterances, frames, recurrent_ ? kMostStreams : 1);
+    const Packing packing = BestPacking(utterances, frames, recurrent_ ? kMostStreams : 1, step_cost_);
     RowsToScore rows{packing.shape, std::vector<FrameRef>(packing.shape.Rows()), {}};
     std::vector<float> joined;  // One upload, as a GPU takes only a few without making the host wait.
     joined.reserve(static_cast<std::size_t>(frames) * input_dim_);
@@ -118,6 +130,8 @@ class BatchForwarder final : public Forwarder {
 
   int input_dim_;
   bool recurrent_, one_output_, overlaps_, found_finite_ = false;
+  int step_cost_;  // Of a recurrent step besides its rows, in rows: it reads all the weights, or launches
+                   // kernels.
   int batch_frames_;
   DeviceMemory features_;
   std::array<Batch, 2> batches_;

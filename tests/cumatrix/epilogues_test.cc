@@ -313,6 +313,9 @@ class Epilogues : public DeviceTest {
               out.Read(), [&](int r, int c) { return times * factors.Sum(r, c) + addend(r, c); },
               StoredAs<float>(times * error)));
         }
+        factors.MultiplyInto(Store<float>{out.View()});
+        EXPECT_TRUE(
+            IsNear(out.Read(), [&](int r, int c) { return factors.Sum(r, c); }, StoredAs<float>(error)));
         factors.PinWeights(false);
       }
     }

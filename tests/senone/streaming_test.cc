@@ -117,6 +117,11 @@ TEST_F(Streaming, AStreamOutlivesItsModel) {
   ExpectPosteriors(stream, random_, 0.02);
 }
 
+TEST_F(Streaming, RunsInInt8) {
+  Stream stream(StreamingModel("exp", {.precision = StreamingOptions::Precision::kInt8}));
+  ExpectPosteriors(stream, random_, 0.02);
+}
+
 TEST_F(Streaming, KeepsToItsDelay) {
   Saved("blstm", kInputs,
         {{.type = "Splice", .indices = {1}}, {"BlstmProjected", kOutputs, {{"CellDim", 5}}}});

@@ -114,6 +114,16 @@ class CpuDevice final : public Device {
     std::map<std::tuple<bool, int, int>, PackedFactor> factors;  // By transposition and shape.
   };
 
+  template <class T, class Out>
+  void MultiplyBlock(PackedFactor& factor, MatrixView<const T> a, const Store<Out>& store) {
+    MatrixView<float> as_they_are;
+    if constexpr (std::is_same_v<Out, float>) {
+      if (store.IsLinear() && !store.addend && store.scale == 1) as_they_are = store.out;
+    }
+    const MatrixView<const float> sums = factor.Multiply(a, as_they_are);
+    if (sums.data != as_they_are.data) MapElements(*this, sums, store);
+  }
+
   template <class T, class Epilogue>
   bool MultiplyIfPinned(const Product<T, Epilogue>& product) {
     if constexpr (requires { product.epilogue.addend; }) {
@@ -128,7 +138,7 @@ class CpuDevice final : public Device {
         Epilogue block = store;
         block.out = store.out.Rows(first, rows);
         if (store.addend) block.addend = store.addend.Rows(first, rows);
-        MapElements(*this, factor.Multiply(a.view.Rows(first, rows)), block);
+        MultiplyBlock(factor, a.view.Rows(first, rows), block);
       }
       return true;
     }

@@ -60,10 +60,11 @@ void PackedFactor::Run(MatrixView<In> a, MatrixView<Sum> c) {
 }
 
 template <class T>
-MatrixView<const float> PackedFactor::Multiply(MatrixView<const T> a) {
+MatrixView<const float> PackedFactor::Multiply(MatrixView<const T> a, MatrixView<float> wanted) {
   // The extra rows hold whatever was there before, and their sums are not used.
   const int rows = a.rows <= 32 ? a.rows : RoundUp(a.rows, 16);
-  const MatrixView<float> sums = Gapless<float>(shop_.sums, rows, cols_);
+  const bool direct = wanted && (packed_->scales || (wanted.stride == cols_ && rows == a.rows));
+  const MatrixView<float> sums = direct ? wanted : Gapless<float>(shop_.sums, rows, cols_);
   if constexpr (std::is_same_v<T, float>) {
     if (const std::optional<ColumnScales>& scales = packed_->scales) {
       const auto levels = Gapless<std::uint8_t>(shop_.inputs, rows, inner_);
@@ -87,7 +88,7 @@ MatrixView<const float> PackedFactor::Multiply(MatrixView<const T> a) {
 
 template PackedFactor::PackedFactor(Workshop&, Operand<float>, bool);
 template PackedFactor::PackedFactor(Workshop&, Operand<Bf16>, bool);
-template MatrixView<const float> PackedFactor::Multiply(MatrixView<const float>);
-template MatrixView<const float> PackedFactor::Multiply(MatrixView<const Bf16>);
+template MatrixView<const float> PackedFactor::Multiply(MatrixView<const float>, MatrixView<float>);
+template MatrixView<const float> PackedFactor::Multiply(MatrixView<const Bf16>, MatrixView<float>);
 
 }  // namespace senone

@@ -31,9 +31,10 @@ class PackedFactor {
   template <class T>
   PackedFactor(Workshop& workshop, Operand<T> b, bool in_int8);
 
-  // a * b for one block of rows. It is valid until the workshop's next product.
+  // a * b for one block of rows. It lies in `wanted`, if that is given and can be written directly, and else
+  // in the workshop until its next product.
   template <class T>
-  MatrixView<const float> Multiply(MatrixView<const T> a);
+  MatrixView<const float> Multiply(MatrixView<const T> a, MatrixView<float> wanted);
 
  private:
   // Devices that pin the same weights, as a streaming model's do, share this.
