@@ -11,7 +11,7 @@ namespace senone {
 
 // N neighbouring elements, which a GPU moves in one access. They must start at a multiple of their size.
 template <class T, int N>
-struct alignas(N * sizeof(T)) Pack {
+struct alignas(N * sizeof(T)) Pack {  // NOLINT(bugprone-sizeof-expression): T is never a pointer.
   T values[N];  // NOLINT(modernize-avoid-c-arrays): its alignment and layout are the point.
 
   NNET_INLINE T& operator[](int i) { return values[i]; }
