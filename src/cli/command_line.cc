@@ -133,6 +133,11 @@ void CommandLine::Add(const std::string& name, float* value, const std::string& 
            [=](const std::string& text) { *value = ParseWithin<float>(text, bounds); });
 }
 
+void CommandLine::Add(const std::string& name, std::optional<int>* value, const std::string& help,
+                      Bounds bounds) {
+  Register(name, "N", "", help, [=](const std::string& text) { *value = ParseWithin<int>(text, bounds); });
+}
+
 void CommandLine::Add(const std::string& name, std::optional<float>* value, const std::string& help,
                       Bounds bounds) {
   Register(name, "X", "", help, [=](const std::string& text) { *value = ParseWithin<float>(text, bounds); });

@@ -42,6 +42,7 @@ class CommandLine {
   void Add(const std::string& name, std::string* value, const std::string& help);
   void Add(const std::string& name, int* value, const std::string& help, Bounds bounds = {});
   void Add(const std::string& name, float* value, const std::string& help, Bounds bounds = {});
+  void Add(const std::string& name, std::optional<int>* value, const std::string& help, Bounds bounds = {});
   void Add(const std::string& name, std::optional<float>* value, const std::string& help, Bounds bounds = {});
 
   // `read` is called with the file's name, if one is given.

@@ -70,9 +70,9 @@ void RunOptions::Register(CommandLine& command_line) {
                                         "(default: adamw with --arch unless online, else sgd)");
   command_line.Add(
       "learn-rate", &learn_rate_,
-      "SGD's is for sums over the batch (default: adamw 0.002; sgd 0.008 on frames, else 0.0001)",
+      "SGD's is for sums over the batch (default: adamw 0.002; sgd 0.008 on frames or online, else 0.0001)",
       kNotNegative);
-  command_line.Add("momentum", &momentum_, "SGD's momentum (default: 0 on frames, else 0.9)",
+  command_line.Add("momentum", &momentum_, "SGD's momentum (default: 0 on frames or online, else 0.9)",
                    kMomentumBounds);
   command_line.Add("weight-decay", &weight_decay_, "AdamW's decay of weights (default: 0.05)", kNotNegative);
   command_line.Add("clip-norm", &clip_norm_,
@@ -90,9 +90,11 @@ void RunOptions::Register(CommandLine& command_line) {
   command_line.Add("start-halving-impr", &newbob.start_halving_gain,
                    "Newbob starts halving the rate below this relative gain", kShare);
   command_line.Add("end-halving-impr", &end_halving_gain_,
-                   "It then stops below this relative gain (default: 0.001 on frames, else 0)", kShare);
+                   "It then stops below this relative gain (default: 0.001 on frames or online, else 0)",
+                   kShare);
   command_line.Add("halving-factor", &halving_factor_,
-                   "What halving multiplies the rate by (default: 0.5 on frames, else 0.75)", kShare);
+                   "What halving multiplies the rate by (default: 0.5 on frames or online, else 0.75)",
+                   kShare);
   command_line.Add("dropout-schedule", &run.schedule.dropout,
                    "The rate of every Dropout over the run, such as 0,0.3@0.5,0");
   command_line.Add("seed", &run.seed, "Seed for the initial parameters, shuffling and dropout");
@@ -107,7 +109,8 @@ void RunOptions::Register(CommandLine& command_line) {
        {"online", Batching::kOnline}},
       "What an update takes (default: utterances if the network splices or looks ahead, chunks if it is "
       "recurrent, else frames)");
-  command_line.Add("bptt", &bptt_, "With --batching=online, the steps over which a frame's error is unrolled",
+  command_line.Add("bptt", &bptt_,
+                   "With --batching=online, the steps over which a frame's error is unrolled (default: 4)",
                    {0, 1000});
   RegisterFrameOptions(command_line, run.batching);
   RegisterStreamCount(command_line, run.batching);
@@ -122,7 +125,7 @@ void RunOptions::Check(const std::string& model_argument) {
   if (data.cv_features.empty() && !data.cv_targets.empty()) Fail("--cv-targets needs --cv-features");
   if (architecture && model_argument != "-")
     Fail("--arch stands in for the model, so give - in place of {}", model_argument);
-  if (bptt_ != kDefaultBptt && !IsOnline())
+  if (bptt_ && !IsOnline())
     Fail("--bptt is for --batching=online; the reach of BPTT in chunks is --batch-size");
   if (!architecture && model_argument == "-")
     Log("Reading the model from standard input, as there is no --arch");
@@ -158,7 +161,7 @@ void RunOptions::FitTo(const Model& model) {
   }
   run.batching.batching = batching_.value_or(BatchingFor(model));
   OptimizerOptions& optimizer = trainer.optimizer;
-  if (IsOnline()) trainer.online_bptt = bptt_;
+  if (IsOnline()) trainer.online_bptt = bptt_.value_or(4);
   optimizer.decay_last = IsOnline();
   const bool on_frames = IsOnline() || run.batching.batching == Batching::kFrames,
              adam = optimizer.kind == OptimizerKind::kAdamW;

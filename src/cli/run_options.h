@@ -35,9 +35,7 @@ struct RunOptions {
   void FitTo(const Model& model);
 
  private:
-  static constexpr int kDefaultBptt = 4;
-
-  int bptt_ = kDefaultBptt;
+  std::optional<int> bptt_;
   std::optional<Batching> batching_;
   std::optional<OptimizerKind> optimizer_;
   std::optional<ScheduleKind> schedule_;

@@ -233,6 +233,17 @@ TEST_F(TrainingRunTest, RepeatingAFinishedRunChangesNothingButRestoresALostModel
   EXPECT_TRUE(RunFiles() == files);
 }
 
+TEST_F(TrainingRunTest, RefusesWhatItWouldWaitOnOrIgnore) {
+  MakeSet("train", 4);
+  MakePrototype(kDnn);
+  Succeeds("mkfifo once");
+  EXPECT_THAT(FailureOf("nnet-train --cv-features=ark:absent ark:absent ark:once proto exp"),
+              HasSubstr("once can be read only once"));
+  EXPECT_THAT(FailureOf(TrainCommand("--cv-features=ark:absent --utt-weights=ark:-")),
+              HasSubstr("standard input can be read only once"));
+  EXPECT_THAT(FailureOf(TrainCommand("--bptt=4")), HasSubstr("--bptt is for --batching=online"));
+}
+
 // Every release must open this file, which never changes. It is from an AdamW run, stopped in its second
 // epoch.
 TEST_F(TrainingRunTest, TheStoredCheckpointOpensWhole) {

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "io/features.h"
 #include "io/output.h"
+#include "io/read_again.h"
 #include "io/table_reader.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
@@ -137,6 +138,8 @@ void Pretrain(Device& device, Precision precision, const Model& transform, Model
                                           {precision, options.l2_penalty, options.batching.minibatch_size});
   ScheduledRbm scheduled(*trainer, options);
   UtteranceCounts counts;
+  if (options.passes > 1)
+    RequireReadableAgain(TableSpecifier::ForReading(options.features).name, "--num-iters is above 1");
   Log("RBM TRAINING STARTED");
   for (int pass = 0; pass < options.passes; ++pass) {
     Log("Iteration {}/{}", pass + 1, options.passes);

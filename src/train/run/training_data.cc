@@ -6,8 +6,22 @@
 
 #include "base/log.h"
 #include "io/feature_moments.h"
+#include "io/read_again.h"
 
 namespace senone {
+namespace {
+
+void CheckTablesOfBothSets(const TrainingDataOptions& options) {
+  constexpr std::string_view kWhy = "it is read again for --cv-features";
+  const DataOptions& tables = options.tables;
+  for (const std::string& table :
+       {options.cv_targets.empty() ? tables.targets : "", tables.frame_weights, tables.utterance_weights}) {
+    if (!table.empty()) RequireReadableAgain(TableSpecifier::ForReading(table).name, kWhy);
+  }
+  if (!tables.label_map.empty()) RequireReadableAgain(tables.label_map, kWhy);
+}
+
+}  // namespace
 
 // While a corpus moves to the device it is in memory twice, so half the limit is the most that may.
 TrainingData::TrainingData(const TrainingDataOptions& options, const DataShape& shape,
@@ -15,6 +29,7 @@ TrainingData::TrainingData(const TrainingDataOptions& options, const DataShape& 
     : memory_limit_(options.memory_limit),
       shape_(shape),
       store_(std::make_unique<ExampleStore>(options.memory_limit / 2, directory)) {
+  if (!options.cv_features.empty()) CheckTablesOfBothSets(options);
   train_ = ReadTables(options.tables, shape);
   if (!options.cv_features.empty()) {
     DataOptions tables = options.tables;
