@@ -25,12 +25,13 @@ ColumnScales QuantizeWeights(InstructionSet set, Operand<float> weights, int lar
       const auto w = [weights, r](int c) {
         return weights.transposed ? weights.view(r, c) : weights.view(c, r);
       };
-      columns.sums[r] = CpuTeam().Reduce(Reducer::kSum, n, w);
       columns.scales[r] = CpuTeam().Reduce(Reducer::kMax, n, [&](int c) { return std::abs(w(c)); }) /
                           static_cast<float>(largest);
       const float per_unit = LevelsPerUnit(columns.scales[r]);
       std::int8_t* const row = &levels(r, 0);
       CpuTeam().ForEach(n, [=](int c) { row[c] = static_cast<std::int8_t>(Nearest(w(c) * per_unit)); });
+      columns.sums[r] = columns.scales[r] *
+                        CpuTeam().Reduce(Reducer::kSum, n, [=](int c) { return static_cast<float>(row[c]); });
     }
   });
   return columns;

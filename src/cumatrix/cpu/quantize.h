@@ -17,7 +17,8 @@ struct RowScale {
 };
 
 struct ColumnScales {
-  std::vector<float> scales, sums;  // s, and sum(w) before rounding.
+  std::vector<float> scales,
+      sums;  // s and sum(w). With w as it is rounded, an error in w is not multiplied by the offset.
 };
 
 // `levels` is outputs x inputs, and gets values up to +-largest.
