@@ -11,11 +11,9 @@ from __future__ import annotations
 
 import argparse
 import csv
-import fnmatch
 import re
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +21,7 @@ from pathlib import Path
 
 import numpy as np
 import tnet_recurrent_reference as reference
+from black_box import Mismatch, parse_arguments, run_matching
 from tnet_recurrent_reference import Component
 
 MLF, LABEL_MAP, SCRIPT = "lib/test_3s.mlf", "lib/mono_state_phn_set_135_phn", "lib/test.scp"
@@ -31,10 +30,6 @@ TRANSFORM = ["--FEATURETRANSFORM=lib/Hamm_dct_norm", "--STARTFRMEXT=25", "--ENDF
 PARAMETER_TOLERANCE, OUTPUT_TOLERANCE, XENT_TOLERANCE = 2e-5, 1e-5, 1e-5
 # The original's outputs for these hold its defects, so they are judged by the reference without those.
 CASES_WITH_DEFECTS = ("weightcost", "momentum", "below", "stacked")
-
-
-class Mismatch(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -218,25 +213,9 @@ def checks(setup: Setup) -> Iterator[tuple[str, Callable[[Setup], str]]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("bin", type=Path)
-    parser.add_argument("--only", default="*", metavar="PATTERN", help="such as 'recurrent/*'")
-    words = sys.argv[1:]
-    end = words.index("--") if "--" in words else len(words)
-    arguments = parser.parse_args(words[:end])
-    outcomes = []
-    with tempfile.TemporaryDirectory() as scratch:
-        data, programs = arguments.data.resolve(), arguments.bin.resolve()
-        for name, check in checks(Setup(data, programs, Path(scratch), [])):
-            if not fnmatch.fnmatch(name, arguments.only):
-                continue
-            try:
-                passed, text = True, check(Setup(data, programs, Path(tempfile.mkdtemp(dir=scratch)), words[end + 1 :]))
-            except Mismatch as mismatch:
-                passed, text = False, str(mismatch)
-            print(f"{'ok' if passed else 'FAILED':6} {name:22} {text}", flush=True)
-            outcomes.append(passed)
-    print(f"{sum(outcomes)} of {len(outcomes)} checks passed")
-    return 0 if outcomes and all(outcomes) else 1
+    arguments, options = parse_arguments(parser)
+    setup_in = partial(Setup, arguments.data.resolve(), arguments.bin.resolve(), options=options)
+    return run_matching(checks(setup_in(Path())), arguments.only, setup_in)
 
 
 if __name__ == "__main__":

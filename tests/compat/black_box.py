@@ -10,11 +10,14 @@ import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from kaldi_suite.formats import Array, Table, array_archive, decode_archive
 
 COMPUTING_PROGRAMS = ("nnet-forward", "nnet-train")  # As prefixes: those that take a device's options.
+
+AnySetup = TypeVar("AnySetup")
 
 
 class Mismatch(Exception):
@@ -75,24 +78,36 @@ def require_message(message: str, expected: str) -> str:
     return message.strip().splitlines()[-1]
 
 
-def run_checks(description: str, checks: Iterable[Check], tolerance: float) -> int:
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+def parse_arguments(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace, list[str]]:
+    """Adds BIN and --only to the parser. Also returns the words after `--`, which are options for the programs."""
     parser.add_argument("bin", type=Path)
     parser.add_argument("--only", default="*", metavar="PATTERN", help="a glob over the checks' names")
-    parser.add_argument("--tolerance", type=float, default=tolerance, help="default: %(default)s")
     words = sys.argv[1:]
     end = words.index("--") if "--" in words else len(words)
-    arguments = parser.parse_args(words[:end])
+    return parser.parse_args(words[:end]), words[end + 1 :]
+
+
+def run_matching(
+    checks: Iterable[tuple[str, Callable[[AnySetup], str]]], pattern: str, setup_in: Callable[[Path], AnySetup]
+) -> int:
     outcomes = []
     for name, check in checks:
-        if not fnmatch.fnmatch(name, arguments.only):
+        if not fnmatch.fnmatch(name, pattern):
             continue
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                passed, text = True, check(Setup(arguments.bin.resolve(), Path(scratch), words[end + 1 :], arguments.tolerance))
+                passed, text = True, check(setup_in(Path(scratch)))
             except Mismatch as mismatch:
                 passed, text = False, str(mismatch)
         print(f"{'ok' if passed else 'FAILED':6} {name:34} {text}", flush=True)
         outcomes.append(passed)
     print(f"{sum(outcomes)} of {len(outcomes)} checks passed")
     return 0 if outcomes and all(outcomes) else 1
+
+
+def run_checks(description: str, checks: Iterable[Check], tolerance: float) -> int:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--tolerance", type=float, default=tolerance, help="default: %(default)s")
+    arguments, options = parse_arguments(parser)
+    programs = arguments.bin.resolve()
+    return run_matching(checks, arguments.only, lambda scratch: Setup(programs, scratch, options, arguments.tolerance))
