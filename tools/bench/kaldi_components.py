@@ -22,6 +22,7 @@ THIN, WIDE, LENGTH = 8, 1024, 256
 PER_UTTERANCE = ("nnet-train-perutt",)
 STREAMS = ("nnet-train-multistream", "--num-streams=16")
 POOLS = "<PoolSize> 4 <PoolStep> 4 <PoolStride> 64"
+REPEATED_AND_DROPPED = " ".join(map(str, 1 + np.random.default_rng(1).integers(WIDE, size=WIDE)))
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ SUBJECTS = [
     Subject("AddShift"),
     Subject("Rescale", "<InitParam> 1"),
     Subject("Splice", "<BuildVector> -2:1 </BuildVector>", inputs=256),
-    Subject("Copy", f"<BuildVector> {WIDE}:-1:1 </BuildVector>"),
+    Subject("Copy", f"<BuildVector> {REPEATED_AND_DROPPED} </BuildVector>"),
     Subject("Rbm", "<VisibleType> gauss <HiddenType> bern", outputs=256, trainer=()),
     Subject("KlHmm", outputs=256, trainer=()),
     Subject("SimpleSentenceAveragingComponent", "<GradientBoost> 1"),

@@ -41,19 +41,25 @@ struct LinkLists {
   const Link* links;
 };
 
-// The transpose of GatherColumns: list c has the part and the element of each copy of column c.
+// The transpose of GatherColumns: list c has the part and the element of each copy of column c. Its element
+// (group, c) is that column in kRows rows, as going through a list costs more than the sums do.
 template <class T>
 struct SumCopies {
+  static constexpr int kRows = 4;
+
   MatrixView<const T> tall;
   LinkLists copies;
   int parts;
   MatrixView<T> wide;
 
-  NNET_INLINE void operator()(int r, int c) const {
-    float sum = 0;
-    for (int k = copies.starts[c]; k < copies.starts[c + 1]; ++k)
-      sum += tall(r * parts + copies.links[k].block, copies.links[k].index);
-    wide(r, c) = sum;
+  NNET_INLINE void operator()(int group, int c) const {
+    const auto row = [&](int i) { return Clamp(group * kRows + i, 0, wide.rows - 1); };
+    Pack<float, kRows> sums{};
+    for (int k = copies.starts[c]; k < copies.starts[c + 1]; ++k) {
+      const LinkLists::Link link = copies.links[k];
+      for (int i = 0; i < kRows; ++i) sums[i] += tall(row(i) * parts + link.block, link.index);
+    }
+    for (int i = 0; i < kRows; ++i) wide(row(i), c) = sums[i];
   }
 };
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
 #include "nnet/components/link_table.h"
@@ -20,8 +19,7 @@ class ColumnGather {
         parts_(parts),
         width_(static_cast<int>(columns.size()) / parts),
         columns_(memory_.Upload(columns)),
-        copies_(device, input_dim, CopiesOf(columns)),
-        inverse_(parts == 1 ? UploadInverse(columns) : nullptr) {}
+        copies_(device, input_dim, CopiesOf(columns)) {}
 
   View Gather(View x) {
     const MatrixView<T> tall = tall_.Resize(x.rows * parts_, width_);
@@ -34,9 +32,8 @@ class ColumnGather {
   // The derivative of x, given that of what was gathered.
   View PassDown(View d_tall) {
     const MatrixView<T> dx = dx_.Resize(d_tall.rows / parts_, input_dim_);
-    device_.Apply(dx.rows, dx.cols,
-                  inverse_ != nullptr ? ElementOp(GatherColumns<T>{d_tall, inverse_, 1, dx})
-                                      : SumCopies<T>{d_tall, copies_.Lists(), parts_, dx});
+    device_.Apply(CeilDiv(dx.rows, SumCopies<T>::kRows), dx.cols,
+                  SumCopies<T>{d_tall, copies_.Lists(), parts_, dx});
     return dx;
   }
 
@@ -48,20 +45,11 @@ class ColumnGather {
     return copies;
   }
 
-  // Null unless the columns are a permutation, whose derivative needs no sums.
-  const int* UploadInverse(const std::vector<int>& columns) {
-    if (width_ != input_dim_) return nullptr;
-    std::vector<int> inverse(input_dim_, -1);
-    for (int i = 0; i < width_; ++i) inverse[columns[i]] = i;
-    return std::ranges::min(inverse) < 0 ? nullptr : inverse_memory_.Upload(inverse);
-  }
-
   Device& device_;
   int input_dim_, parts_, width_;
-  DeviceMemory memory_{device_}, inverse_memory_{device_};
+  DeviceMemory memory_{device_};
   const int* columns_;
   LinkTable copies_;
-  const int* inverse_;
   CuMatrix<T> tall_{device_}, dx_{device_};
 };
 
