@@ -17,8 +17,8 @@ find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
 find_path(ONNX_INCLUDE_DIR onnx/onnx_pb.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cc cumatrix/*.cc io/*.cc model/*.cc nnet/*.cc train/*.cc
-                                            speech/*.cc cli/*.cc)
-list(FILTER sources EXCLUDE REGEX "/cumatrix/cuda/")
+                                            speech/*.cc ranks/*.cc cli/*.cc)
+list(FILTER sources EXCLUDE REGEX "/cumatrix/cuda/|/ranks/mpi/|/ranks/nccl/")
 add_library(senone STATIC ${sources})
 target_include_directories(senone PUBLIC . PRIVATE ${DNNL_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(senone PUBLIC spdlog::spdlog Threads::Threads
@@ -57,3 +57,4 @@ endforeach()
 if(SENONE_CUDA)
   add_dependencies(programs senone-cuda)
 endif()
+add_subdirectory(ranks)

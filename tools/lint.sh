@@ -10,7 +10,8 @@ tidy() {
   local unit=$1 checks='' source
   local flags=(-std=c++20 -I. -Isrc -Itests -isystem build/lint -DSPDLOG_COMPILED_LIB -DSPDLOG_FMT_EXTERNAL
     -DSENONE_VERSION='""' -DSENONE_BIN_DIR='""' -DSENONE_WITH_CUDA=1 -DONNX_ML=1 -fno-caret-diagnostics)
-  if [[ $1 == */cuda* ]]; then
+  if [[ $1 == */mpi ]]; then flags+=(-DOMPI_SKIP_MPICXX -isystem "$(mpicxx --showme:incdirs | cut -d ' ' -f 1)"); fi
+  if [[ $1 == */cuda* || $1 == */nccl ]]; then
     local toolkit
     toolkit=$(realpath "$(command -v nvcc)" 2>/dev/null) || { echo "lint: no nvcc, so $1 is left out" && return; }
     toolkit=${toolkit%/bin/nvcc}

@@ -11,7 +11,7 @@ declare -A packages=(
   [lint]="clang-format-19 clang-tidy-19 shellcheck"
   [python]="python3-venv"
 )
-packages[build]+=" libsndfile1-dev libkissfft-dev zlib1g-dev libonnx-dev libprotobuf-dev"
+packages[build]+=" libsndfile1-dev libkissfft-dev zlib1g-dev libonnx-dev libprotobuf-dev libopenmpi-dev openmpi-bin"
 
 install_packages() {
   if ! command -v apt-get >/dev/null; then

@@ -15,6 +15,7 @@ class Digest {
   }
 
   std::string Hex() const;
+  bool operator==(const Digest&) const = default;
 
  private:
   void AddBytes(std::span<const std::byte> bytes);

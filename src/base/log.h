@@ -18,6 +18,13 @@ std::string_view Version();
 // Names the program in later messages. Details show from `verbosity` 1 up.
 void ConfigureLog(std::string_view program, int verbosity);
 
+// For one of a job's several processes. Rank 0 speaks for all, so the others show nothing milder than
+// `least`. Warnings and errors name the rank.
+constexpr int kNoRank = -1;
+void LogAsRank(int rank, Severity least = Severity::kError);
+
+bool IsLogged(Severity severity);
+
 void LogText(Severity severity, std::string_view text);
 
 template <class... Args>

@@ -205,7 +205,7 @@ std::vector<std::string> CommandLine::Parse(std::size_t fewest, std::size_t most
   if (help) PrintAndExit(Help());
   if (version) PrintAndExit(fmt::format("{} (Senone) {}\n", usage_.program, Version()));
   ConfigureLog(usage_.program, verbosity);
-  if (print_args) fmt::print(stderr, "{} \n", Text());
+  if (print_args && IsLogged(Severity::kInfo)) fmt::print(stderr, "{} \n", Text());
   for (const std::string& argument : arguments) {
     if (!options_ended && argument.starts_with("--"))
       Fail("the option {} must stand before the arguments", argument);

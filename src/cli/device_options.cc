@@ -31,7 +31,7 @@ Compute DeviceOptions::Open() const {
   if (precision == Precision::kInt8 && trains)
     Fail("--precision=int8 is for forward passes; train in fp32 or bf16");
   if (precision == Precision::kInt8 && use_gpu != UseGpu::kNo) Fail("--precision=int8 needs --use-gpu=no");
-  std::unique_ptr<Device> device = use_gpu == UseGpu::kNo ? nullptr : OpenGpu();
+  std::unique_ptr<Device> device = use_gpu == UseGpu::kNo ? nullptr : OpenGpu(gpu_turn);
   if (!device && use_gpu == UseGpu::kYes) {
     const char* reason = BuiltWithCuda() ? "this machine has no GPU" : "this build has no CUDA";
     if (yes_needs_gpu) Fail("--use-gpu=yes, but {}", reason);

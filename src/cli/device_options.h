@@ -24,6 +24,7 @@ struct DeviceOptions {
   std::optional<Precision> precision = {};  // If not given, the device's fastest.
   int num_threads = 0;
   bool trains = true;
+  std::optional<int> gpu_turn = {};  // See OpenGpu.
 
   void Register(CommandLine& command_line);
   Compute Open() const;

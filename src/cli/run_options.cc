@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/training_options.h"
+#include "io/read_again.h"
 #include "nnet/network.h"
 
 namespace senone {
@@ -146,10 +147,20 @@ void RunOptions::Check(const std::string& model_argument) {
   WithContext("--dropout-schedule", [&] { return DropoutSchedule(run.schedule.dropout); });
 }
 
-std::int64_t RunOptions::MemoryLimit(const Device& device) const {
-  return memory_limit.empty()
-             ? static_cast<std::int64_t>(std::min(HostMemoryBytes(), device.MemoryBytes()) / 2)
-             : ParseBytes(memory_limit);
+void RunOptions::CheckSharing(const std::string& model_argument) const {
+  if (IsOnline() && trainer.sharing.sync == Sync::kAllreduce)
+    Fail("--batching=online has no gradients to sum, as it updates after every frame; use --sync=bmuf");
+  if (trainer.sharing.ranks->Count() == 1) return;
+  if (!architecture) RequireReadableAgain(model_argument, "each rank reads it");
+  if (!transform_name.empty()) RequireReadableAgain(transform_name, "each rank reads it");
+}
+
+std::int64_t RunOptions::MemoryLimit(const Device& device, Ranks& ranks) const {
+  if (!memory_limit.empty()) return ParseBytes(memory_limit);
+  const auto on_this_gpu =
+      device.IsGpu() ? std::ranges::count(ranks.EachList(device.Serial()), device.Serial()) : 1;
+  return static_cast<std::int64_t>(
+      std::min(HostMemoryBytes() / ranks.Neighbours().size(), device.MemoryBytes() / on_this_gpu) / 2);
 }
 
 void RunOptions::FitTo(const Model& model) {

@@ -26,10 +26,14 @@ struct RunOptions {
   // After parsing: fails on options that contradict each other.
   void Check(const std::string& model_argument);
 
+  // Once trainer.sharing is known: fails on what several ranks cannot do.
+  void CheckSharing(const std::string& model_argument) const;
+
   bool IsOnline() const { return batching_ == Batching::kOnline; }
 
-  // In bytes. By default half of the host's memory or of the device's, whichever is less.
-  std::int64_t MemoryLimit(const Device& device) const;
+  // In bytes, for one rank. By default half of its part of the host's memory or of the device's, whichever is
+  // less.
+  std::int64_t MemoryLimit(const Device& device, Ranks& ranks) const;
 
   // Fills in what was not given.
   void FitTo(const Model& model);

@@ -46,7 +46,8 @@ class Device {
 
   virtual std::string Name() const = 0;
   virtual bool IsGpu() const = 0;
-  virtual Precision FastestPrecision() const = 0;  // Of those that train as well as fp32.
+  virtual std::string Serial() const { return {}; }  // Tells one GPU from every other.
+  virtual Precision FastestPrecision() const = 0;    // Of those that train as well as fp32.
   virtual void AllowTf32(bool /*allowed*/) {}
   virtual void AllowInt8(bool /*allowed*/) {}
   virtual bool HasInstructionsFor(Precision /*precision*/) const { return true; }
@@ -97,6 +98,12 @@ class Device {
   // Runs `work`, or replays a recording of it. All calls with the same owner and key must ask for the same
   // operations on the same memory; only the memory's contents may differ.
   virtual void Replay(const void* /*owner*/, std::uint64_t /*key*/, const Work& work) { work(); }
+
+  // For a GPU library whose work must not be recorded, yet should overlap a recording. A mark, which may be
+  // recorded, is passed once all work so far is done, asides included. AfterMark gives `launch` a CUDA stream
+  // that waits for the mark as it was last set or replayed; it is an aside, and these follow one another.
+  virtual void Mark(int /*number*/) {}
+  virtual void AfterMark(int /*number*/, const std::function<void(void* stream)>& /*launch*/) {}
 
  protected:
   // out = scale * a * b + addend_scale * addend, with no bias or activation.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "cumatrix/device.h"
 
@@ -9,9 +10,10 @@ namespace senone {
 // With 0 threads, one for each core that the process may use, or as OMP_NUM_THREADS says.
 std::unique_ptr<Device> OpenCpu(int num_threads = 0);
 
-// The GPU with the most free memory. Null if the machine has none or the build has no CUDA; an Error if there
-// is one that cannot be used. Only this call loads CUDA's libraries.
-std::unique_ptr<Device> OpenGpu();
+// The GPU with the most free memory; or, for processes that take a machine's GPUs in turn, the one for that
+// turn. Null if the machine has none or the build has no CUDA; an Error if there is one that cannot be used.
+// Only this call loads CUDA's libraries.
+std::unique_ptr<Device> OpenGpu(std::optional<int> turn = {});
 
 bool BuiltWithCuda();
 

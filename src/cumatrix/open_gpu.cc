@@ -1,6 +1,7 @@
 #include <dlfcn.h>
 
 #include "base/log.h"
+#include "base/module.h"
 #include "cumatrix/open_device.h"
 
 namespace senone {
@@ -22,12 +23,11 @@ bool MachineHasGpu() {
 
 bool BuiltWithCuda() { return SENONE_WITH_CUDA != 0; }
 
-std::unique_ptr<Device> OpenGpu() {
+std::unique_ptr<Device> OpenGpu(std::optional<int> turn) {
   if (!BuiltWithCuda() || !MachineHasGpu()) return nullptr;
-  return WithContext("the GPU cannot be used (--use-gpu=no runs on the CPU)", [] {
-    void* module = dlopen("libsenone-cuda.so", RTLD_NOW);
-    if (module == nullptr) throw Error(dlerror());
-    return std::unique_ptr<Device>(reinterpret_cast<Device* (*)()>(dlsym(module, "SenoneOpenCudaDevice"))());
+  return WithContext("the GPU cannot be used (--use-gpu=no runs on the CPU)", [&] {
+    return std::unique_ptr<Device>(
+        LoadModule<Device*(std::optional<int>)>("libsenone-cuda.so", "SenoneOpenCudaDevice")(turn));
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "cumatrix/ops/block_ops.h"
 #include "cumatrix/ops/cells.h"
 #include "cumatrix/ops/column_ops.h"
 #include "cumatrix/ops/element_ops.h"
@@ -46,7 +47,7 @@ using ElementOp =
                     SimpleBackward>::With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn,
                                           MaskWeights, JudgeReconstruction, RbmStep, GatherRows, AdvanceStep,
                                           ApplyGradient<SgdStep>, ApplyGradient<AdamStep>, CopyWeights,
-                                          Remember, UnrollError>;
+                                          Remember, UnrollError, WeighProgress, FilterProgress, SetOffFrom>;
 
 using RowOp =
     AtEachPrecision<SoftmaxRow, DiffSoftmaxRow, LayerNormRow, DiffLayerNormRow, ScoreRow, SumBlocks,

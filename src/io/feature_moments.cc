@@ -9,16 +9,15 @@ namespace senone {
 
 void FeatureMoments::Add(const HostMatrix& features) {
   if (features.rows == 0) return;
-  sums_.resize(features.cols);
-  squares_.resize(features.cols);
+  totals_.resize(2 * features.cols + 1);
   for (int t = 0; t < features.rows; ++t) {
     const std::span<const float> frame = features.Row(t);
     for (std::size_t c = 0; c < frame.size(); ++c) {
-      sums_[c] += frame[c];
-      squares_[c] += double{frame[c]} * frame[c];
+      totals_[2 * c + 1] += frame[c];
+      totals_[2 * c + 2] += double{frame[c]} * frame[c];
     }
   }
-  frames_ += features.rows;
+  totals_[0] += features.rows;
 }
 
 HostMatrix FeatureMoments::Summary() const {

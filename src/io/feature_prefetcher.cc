@@ -5,10 +5,11 @@
 namespace senone {
 
 void FeaturePrefetcher::Fill(Run& run) {
-  constexpr std::size_t kValues = 1 << 19, kMostEntries = 256;
+  constexpr std::size_t kValues = 1 << 19;
+  const std::size_t most_entries = table_.IsFiltered() ? 1 : 256;
   run.size = 0;
   try {
-    for (std::size_t values = 0; values < kValues && run.size < kMostEntries; ++run.size) {
+    for (std::size_t values = 0; values < kValues && run.size < most_entries; ++run.size) {
       if (run.size == run.entries.size()) run.entries.emplace_back();
       Entry& entry = run.entries[run.size];
       if (entry.features.values.capacity() > kValues) entry.features = {};
@@ -32,7 +33,8 @@ const FeaturePrefetcher::Entry* FeaturePrefetcher::Next() {
     filled_.valid() ? filled_.get() : Fill(ahead_);
     std::swap(current_, ahead_);
     next_ = 0;
-    if (!current_.is_last) filled_ = std::async(std::launch::async, [this] { Fill(ahead_); });
+    if (!current_.is_last && !table_.IsFiltered())
+      filled_ = std::async(std::launch::async, [this] { Fill(ahead_); });
   }
   return &current_.entries[next_++];
 }

@@ -9,7 +9,8 @@
 namespace senone {
 
 // Reads a table's matrices on another thread, some utterances ahead. A small network on a GPU takes frames
-// faster than one thread can both read them and join them with their targets.
+// faster than one thread can both read them and join them with their targets. A table with a filter is not
+// read ahead, so that the filter may go by what became of the utterances before.
 class FeaturePrefetcher {
  public:
   struct Entry {

@@ -33,8 +33,9 @@ class TableLookup {
     return table_.Specifier().script ? FindInScript(key) : FindInArchive(key);
   }
 
-  // Frees the value of a key that will not be asked for again.
+  // Frees the value of a key that will not be asked for again, whether or not it has been.
   void Forget(const std::string& key) {
+    if (table_.Specifier().archive) FindInArchive(key);
     if (const auto found = values_.find(key); found != values_.end()) found->second = Value{};
   }
 

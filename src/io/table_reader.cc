@@ -94,7 +94,7 @@ bool TableReader::NextInHtkList(HostMatrix& matrix) {
       matrix = std::move(features.frames);
       period_ = features.period;
     };
-    if (Attempt(Where(logical_name_), read)) return true;
+    if (IsWanted() && Attempt(Where(logical_name_), read)) return true;
   }
   return false;
 }
@@ -114,9 +114,11 @@ bool TableReader::NextMatrix(HostMatrix& matrix) {
     reader.Matrix(matrix);
     if (!entry_.range.empty()) matrix = CutRange(matrix, entry_.range);
   };
-  if (specifier_.archive) return NextInArchive(read);
-  while (const ScriptEntry* entry = NextEntry()) {
-    if (ReadEntry({entry->key, entry->location, {}}, read)) return true;
+  while (specifier_.archive && NextInArchive(read)) {
+    if (IsWanted()) return true;
+  }
+  while (const ScriptEntry* entry = specifier_.archive ? nullptr : NextEntry()) {
+    if (IsWanted() && ReadEntry({entry->key, entry->location, {}}, read)) return true;
   }
   return false;
 }

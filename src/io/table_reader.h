@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/host_matrix.h"
 #include "io/htk/reader.h"
@@ -31,6 +32,13 @@ class TableReader {
 
   // For a caller that goes by logical names, to which a/1.fea and b/1.fea are two utterances.
   void LetKeysClash() { keys_may_clash_ = true; }
+
+  // From now on NextMatrix asks about each entry in turn, and passes over those that are not wanted. Of a
+  // script or a list, they are not even opened.
+  using Filter = std::function<bool(const UtteranceId&)>;
+  void KeepOnly(Filter wanted) { wanted_ = std::move(wanted); }
+  bool IsFiltered() const { return wanted_ != nullptr; }
+
   void ListFiles(InputFiles& files) const;
 
   // Each moves to the next entry and reads its value, or returns false at the end. A matrix comes with the
@@ -49,6 +57,7 @@ class TableReader {
  private:
   bool NextInArchive(const ReadValue& read);
   bool NextInHtkList(HostMatrix& matrix);
+  bool IsWanted() const { return !wanted_ || wanted_(Utterance()); }
   void RequireKaldiTable() const;
   bool Attempt(const std::string& where, const std::function<void()>& body) const;
 
@@ -62,6 +71,7 @@ class TableReader {
   std::string logical_name_;
   int period_ = kTenMilliseconds;
   bool keys_may_clash_ = false;
+  Filter wanted_;
 };
 
 }  // namespace senone

@@ -183,6 +183,21 @@ class UtteranceBatcher final : public PlanningBatcher {
 
 }  // namespace
 
+PlanView PlanView::TakeFront(std::size_t most) {
+  const auto taken = batches.first(std::min(most, batches.size()));
+  std::size_t taken_rows = 0;
+  for (const Plan::Batch& batch : taken) taken_rows += batch.shape.Rows();
+  const PlanView front{taken, rows.first(taken_rows)};
+  *this = {batches.subspan(taken.size()), rows.subspan(taken_rows)};
+  return front;
+}
+
+std::int64_t PlanView::Frames() const {
+  std::int64_t frames = 0;
+  for (const Plan::Batch& batch : batches) frames += batch.num_frames;
+  return frames;
+}
+
 std::unique_ptr<Batcher> Batcher::Create(const BatchOptions& options, Random random, Consumer consume) {
   if (options.batching == Batching::kFrames)
     return std::make_unique<FrameBatcher>(options, random, std::move(consume));

@@ -46,6 +46,10 @@ struct Plan {
 struct PlanView {
   std::span<const Plan::Batch> batches;
   std::span<const FrameRef> rows;
+
+  // Removes up to `most` batches from the front, and returns them.
+  PlanView TakeFront(std::size_t most);
+  std::int64_t Frames() const;
 };
 
 class Batcher {

@@ -1,8 +1,12 @@
 #include "train/epoch.h"
 
 #include <chrono>
+#include <cmath>
+#include <cstdint>
+#include <memory>
 
 #include "base/log.h"
+#include "train/pace.h"
 
 namespace senone {
 namespace {
@@ -13,44 +17,46 @@ double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-// Removes up to `most` batches from the front of a plan, and returns them.
-PlanView TakeFront(PlanView& plan, std::size_t most) {
-  const auto batches = plan.batches.first(std::min(most, plan.batches.size()));
-  std::size_t rows = 0;
-  for (const Plan::Batch& batch : batches) rows += batch.shape.Rows();
-  const PlanView front{batches, plan.rows.first(rows)};
-  plan = {plan.batches.subspan(batches.size()), plan.rows.subspan(rows)};
-  return front;
+std::unique_ptr<Pace> PaceFor(Trainer& trainer, const BatchOptions& batching, bool training,
+                              const EpochShare& share) {
+  Ranks& ranks = *share.sharing.ranks;
+  const Sync sync = training ? share.sharing.sync : Sync::kNone;
+  if (sync == Sync::kBmuf) return Pace::InBlocks(trainer, ranks, share.frames, share.blocks);
+  // A plan is a moment's work for a GPU, but may be a minute's for a CPU.
+  const std::size_t at_once = batching.few_shapes ? SIZE_MAX : 1;
+  return sync == Sync::kAllreduce ? Pace::InLockstep(trainer, ranks, at_once)
+                                  : Pace::Free(trainer, ranks, at_once);
 }
 
 }  // namespace
 
 EpochResult RunEpoch(Trainer& trainer, const UtteranceSource& source, const BatchOptions& batching,
-                     const PassSettings& settings, const EpochWatcher& watch, const EpochResult& earlier) {
+                     const PassSettings& settings, const EpochWatcher& watch, const EpochResult& earlier,
+                     const EpochShare& share) {
   const Clock::time_point start = Clock::now();
   EpochResult result = earlier;
   const double earlier_seconds = earlier.seconds;
   const std::function<EpochResult()> so_far = [&] {
-    result.totals += trainer.TakeTotals();
+    result.totals += share.sharing.ranks->Sum(trainer.TakeTotals());
     result.seconds = earlier_seconds + SecondsSince(start);
     return result;
   };
-  std::int64_t frames_to_pass = earlier.frames;
+  const std::unique_ptr<Pace> pace = PaceFor(trainer, batching, settings.training, share);
   bool goes_on = true;
+  const auto advance = [&](PlanView& plan) {
+    const Pace::Outcome outcome = pace->Advance(plan, result);
+    if (outcome == Pace::Outcome::kDiverged) result.totals.loss = NAN;
+    goes_on = outcome == Pace::Outcome::kApart ||
+              (outcome == Pace::Outcome::kTogether && (!watch || watch(result.frames, so_far)));
+  };
+  std::int64_t frames_to_pass = earlier.own_frames;
   const auto run = [&](const Plan& plan) {
     PlanView rest{plan.batches, plan.rows};
-    while (frames_to_pass > 0 && !rest.batches.empty())
-      frames_to_pass -= TakeFront(rest, 1).batches[0].num_frames;
-    while (goes_on && !rest.batches.empty()) {
-      // A plan is a moment's work for a GPU, but may be a minute's for a CPU.
-      const PlanView piece = TakeFront(rest, batching.few_shapes ? rest.batches.size() : 1);
-      trainer.Run(piece);
-      for (const Plan::Batch& batch : piece.batches) result.frames += batch.num_frames;
-      goes_on = !watch || watch(result.frames, so_far);
-    }
+    while (frames_to_pass > 0 && !rest.batches.empty()) frames_to_pass -= rest.TakeFront(1).Frames();
+    while (goes_on && !rest.batches.empty()) advance(rest);
   };
 
-  trainer.BeginPass(settings, earlier.frames);
+  trainer.BeginPass(settings, earlier);
   // With no updates between the frames, whole utterances give the same scores faster.
   const BatchOptions scoring{
       .batching = Batching::kUtterances, .num_streams = 32, .few_shapes = batching.few_shapes};
@@ -65,6 +71,7 @@ EpochResult RunEpoch(Trainer& trainer, const UtteranceSource& source, const Batc
     more = !utterances.empty();
   }
   batcher->Finish();
+  for (PlanView none; goes_on;) advance(none);
   if (so_far().totals.weight == 0) Fail("no frame counts: each has the weight 0 or no target");
   return result;
 }

@@ -9,9 +9,9 @@
 
 namespace senone {
 
-struct EpochResult {
+// Over all ranks.
+struct EpochResult : PassProgress {
   LossTotals totals;
-  std::int64_t frames = 0;
   double seconds = 0;
   double waiting_seconds = 0;  // Of those, for the next utterances.
 
@@ -22,12 +22,19 @@ struct EpochResult {
 };
 
 // Is called between batches with the frames done, and returns whether to go on. Asking for the result so far
-// waits for the device.
+// waits for the device. All ranks are called at once, and must do the same.
 using EpochWatcher = std::function<bool(std::int64_t frames, const std::function<EpochResult()>& so_far)>;
+
+// This rank's part in a pass.
+struct EpochShare {
+  Sharing sharing = {};
+  std::int64_t frames = 0;  // These two are for Sync::kBmuf.
+  int blocks = 1;
+};
 
 // A pass that was broken off goes on from its result so far: its batches are formed again, but not run.
 EpochResult RunEpoch(Trainer& trainer, const UtteranceSource& source, const BatchOptions& batching,
                      const PassSettings& settings, const EpochWatcher& watch = {},
-                     const EpochResult& earlier = {});
+                     const EpochResult& earlier = {}, const EpochShare& share = {});
 
 }  // namespace senone

@@ -97,7 +97,7 @@ Examples ExampleReader::Read(int frames) {
   examples.features.values.reserve(static_cast<std::size_t>(frames + frames / 8) * shape_.feature_dim);
   while (!finished_ && examples.features.rows < frames) {
     if (const FeaturePrefetcher::Entry* entry = prefetcher_.Next()) {
-      if (first_key_.empty()) first_key_ = entry->id.key;
+      if (!features_->IsFiltered()) NoteKey(entry->id);
       Append(*entry, examples);
       if (options_.each_key_once) Forget(entry->id);
     } else {
@@ -105,6 +105,21 @@ Examples ExampleReader::Read(int frames) {
     }
   }
   return examples;
+}
+
+void ExampleReader::KeepOnly(TableReader::Filter wanted) {
+  features_->KeepOnly([this, wanted = std::move(wanted)](const UtteranceId& utterance) {
+    NoteKey(utterance);
+    if (wanted(utterance)) return true;
+    Forget(utterance);
+    return false;
+  });
+}
+
+void ExampleReader::NoteKey(const UtteranceId& utterance) {
+  if (first_key_.empty()) first_key_ = utterance.key;
+  if (options_.each_key_once && !keys_.insert(utterance.Name()).second)
+    Fail("{}: the key occurs twice", features_->Where(utterance.Name()));
 }
 
 void ExampleReader::Forget(const UtteranceId& utterance) {
@@ -123,8 +138,6 @@ void ExampleReader::Append(const FeaturePrefetcher::Entry& entry, Examples& exam
   const UtteranceId& utterance = entry.id;
   const HostMatrix& features = entry.features;
   const std::string &key = utterance.key, &name = utterance.Name();
-  if (options_.each_key_once && !keys_.insert(name).second)
-    Fail("{}: the key occurs twice", features_->Where(name));
   const int rows = std::max(features.rows - options_.htk.margins.Total(), 0);
   const Posterior* targets = targets_->Find(utterance, rows);
   if (targets == nullptr)
@@ -230,12 +243,16 @@ void ExampleReader::Finish() {
   targets_->Finish();
   if (frame_weights_) frame_weights_->Finish();
   if (utterance_weights_) utterance_weights_->Finish();
+  if (!features_->IsFiltered()) RequireAny(counts_);
+}
+
+void ExampleReader::RequireAny(const UtteranceCounts& counts) const {
   if (first_key_.empty()) Fail("{} holds no utterances", features_->Name());
-  if (counts_.used == 0) {
+  if (counts.used == 0) {
     Fail(
         "none of the utterances in {} (the first is {}) can be used: {} have no targets in {}, {} have other "
         "faults",
-        features_->Name(), first_key_, counts_.without_targets, Targets().name, counts_.with_other_errors);
+        features_->Name(), first_key_, counts.without_targets, Targets().name, counts.with_other_errors);
   }
 }
 

@@ -84,11 +84,19 @@ class ExampleReader {
   // has been checked to its end.
   Examples Read(int frames);
 
+  // For one of several readers of the same tables; see TableReader::KeepOnly. The caller then judges whether
+  // there were enough utterances.
+  void KeepOnly(TableReader::Filter wanted);
+
   const DataShape& Shape() const { return shape_; }  // With what it has learned from the data.
   const TargetTable::Traits& Targets() const { return targets_->GetTraits(); }
   const UtteranceCounts& Counts() const { return counts_; }
 
+  // At the end: fails if, by those counts, there is no utterance to use.
+  void RequireAny(const UtteranceCounts& counts) const;
+
  private:
+  void NoteKey(const UtteranceId& utterance);
   void Append(const FeaturePrefetcher::Entry& entry, Examples& examples);
   void Skip(const std::string& name, int& count, const std::string& reason);
   void AppendAllTargets(const Posterior& targets, int frames, Examples& examples);

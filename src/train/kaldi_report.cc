@@ -11,7 +11,7 @@ namespace {
 
 // `between` stands before the line with the accuracy.
 std::string TaskReport(const LossTotals& totals, const Task& task, const std::string& between) {
-  const EpochResult result{totals};
+  const EpochResult result{{}, totals};
   if (task.objective == Objective::kMse) {
     return fmt::format("AvgLoss: {:g} (Mse), [RMS {:g}, frames {:g}]{}", result.Loss(),
                        std::sqrt(2 * result.Loss() / task.dim), totals.weight, between);
@@ -58,7 +58,7 @@ std::string KaldiMultitaskReport(std::span<const LossTotals> totals, std::span<c
   for (std::size_t k = 0; k < tasks.size(); ++k) {
     const bool has_frames = totals[k].weight > 0;
     weights.push_back(tasks[k].weight);
-    losses.push_back(has_frames ? EpochResult{totals[k]}.Loss() : 0);
+    losses.push_back(has_frames ? EpochResult{{}, totals[k]}.Loss() : 0);
     overall += weights.back() * losses.back();
     text +=
         fmt::format("Loss {}, {}\n", k + 1,

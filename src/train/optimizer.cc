@@ -1,24 +1,34 @@
 #include "train/optimizer.h"
 
+#include <algorithm>
 #include <variant>
 
 namespace senone {
 
 template <class T>
 Optimizer<T>::Optimizer(Device& device, const std::deque<Parameter>& parameters,
-                        const OptimizerOptions& options, const StepValues* step)
+                        const OptimizerOptions& options, const StepValues* step, Link* link)
     : device_(device), options_(options), step_(step) {
-  const bool adam = options.kind == OptimizerKind::kAdamW;
-  int columns = 0;
   for (const Parameter& parameter : parameters) {
-    if (!parameter.IsTrained()) continue;
+    if (parameter.IsTrained()) trained_.push_back(&parameter);
+  }
+  if (link != nullptr && !trained_.empty()) {
+    std::vector<Exchange::Shape> from_the_top;
+    for (const Parameter* parameter : trained_)
+      from_the_top.push_back({parameter->Rows(), parameter->Cols()});
+    std::ranges::reverse(from_the_top);
+    exchange_.emplace(*link, device, from_the_top);
+  }
+  const bool adam = options.kind == OptimizerKind::kAdamW;
+  int columns = 0, above = static_cast<int>(trained_.size());
+  for (const Parameter* parameter : trained_) {
     const auto matrix_if = [&](bool needed) {
-      return CuMatrix<float>(device, needed ? parameter.Rows() : 0, parameter.Cols());
+      return CuMatrix<float>(device, needed ? parameter->Rows() : 0, parameter->Cols());
     };
-    trained_.push_back(&parameter);
-    slots_.emplace(&parameter, Slot{matrix_if(StoresGradients()), matrix_if(adam || options.momentum > 0),
-                                    matrix_if(adam), columns});
-    columns += parameter.Cols();
+    slots_.emplace(parameter,
+                   Slot{matrix_if(StoresGradients() && !exchange_), matrix_if(adam || options.momentum > 0),
+                        matrix_if(adam), columns, --above});
+    columns += parameter->Cols();
   }
   if (options.clip_norm > 0) column_squares_.Resize(1, columns);
 }
@@ -41,18 +51,34 @@ template <class T>
 template <class Form>
 void Optimizer<T>::Receive(const Parameter& parameter, Form form) {
   if (!parameter.IsTrained()) return;
+  const Slot& slot = slots_.at(&parameter);
+  if (exchange_) {
+    device_.Aside([&] { form(Store<float>{exchange_->Own(slot.in_exchange)}); });
+    return exchange_->NoteFormed(slot.in_exchange);
+  }
   device_.Aside([&] {
     if (!StoresGradients()) {
       form(SgdStepFor(parameter));
-      return LimitNorms(parameter);
+      return Constrain(parameter);
     }
-    const Slot& slot = slots_.at(&parameter);
-    const MatrixView<float> gradient = slot.gradient.View();
-    form(Store<float>{gradient});
-    if (options_.clip_norm == 0) return Apply(parameter);
-    ReduceEachColumn(device_, Reducer::kSum, Terms<float>{gradient, gradient},
-                     Store<float>{column_squares_.View().Cols(slot.first_column, gradient.cols)});
+    form(Store<float>{slot.gradient.View()});
+    UseGradient(parameter);
   });
+}
+
+template <class T>
+MatrixView<float> Optimizer<T>::GradientOf(const Slot& slot) const {
+  return exchange_ ? exchange_->Sums(slot.in_exchange) : slot.gradient.View();
+}
+
+// As far as it can be used before the others are known.
+template <class T>
+void Optimizer<T>::UseGradient(const Parameter& parameter) {
+  if (options_.clip_norm == 0) return Apply(parameter);
+  const Slot& slot = slots_.at(&parameter);
+  const MatrixView<float> gradient = GradientOf(slot);
+  ReduceEachColumn(device_, Reducer::kSum, Terms<float>{gradient, gradient},
+                   Store<float>{column_squares_.View().Cols(slot.first_column, gradient.cols)});
 }
 
 template <class T>
@@ -79,6 +105,17 @@ void Optimizer<T>::ColumnSums(const Parameter& vector, const AnyTerms& terms) {
 
 template <class T>
 void Optimizer<T>::Finish() {
+  exchange_ ? exchange_->NoteAllFormed() : ApplyClipped();
+}
+
+template <class T>
+void Optimizer<T>::ApplySums() {
+  for (const Parameter* parameter : trained_) device_.Aside([&] { UseGradient(*parameter); });
+  ApplyClipped();
+}
+
+template <class T>
+void Optimizer<T>::ApplyClipped() {
   if (options_.clip_norm == 0 || trained_.empty()) return;
   device_.Join();
   Reduce(device_, Statistic::kSum, column_squares_.View(), sum_of_squares_.View());
@@ -88,7 +125,7 @@ void Optimizer<T>::Finish() {
 template <class T>
 void Optimizer<T>::Apply(const Parameter& parameter) {
   const Slot& slot = slots_.at(&parameter);
-  const MatrixView<float> gradient = slot.gradient.View();
+  const MatrixView<float> gradient = GradientOf(slot);
   const auto apply = [&]<class Step>(const Step& update) {
     device_.Apply(
         gradient.rows, gradient.cols,
@@ -101,11 +138,11 @@ void Optimizer<T>::Apply(const Parameter& parameter) {
     apply(AdamStep{parameter.Master(), slot.mean.View(), slot.square.View(), step_,
                    parameter.Rule().coefficient, parameter.Rule().penalized ? options_.weight_decay : 0});
   }
-  LimitNorms(parameter);
+  Constrain(parameter);
 }
 
 template <class T>
-void Optimizer<T>::LimitNorms(const Parameter& parameter) {
+void Optimizer<T>::Constrain(const Parameter& parameter) {
   if (const float limit = parameter.Rule().max_norm; limit > 0) {
     device_.ApplyToRows(parameter.Rows(), parameter.Cols(), LimitRowNorm{parameter.Master(), limit});
   }

@@ -3,9 +3,12 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "nnet/parameter.h"
+#include "ranks/exchange.h"
 
 namespace senone {
 
@@ -27,8 +30,9 @@ struct OptimizerOptions {
 template <class T>
 class Optimizer final : public GradientSink<T> {
  public:
+  // With a link, each gradient is summed over the ranks before it is used.
   Optimizer(Device& device, const std::deque<Parameter>& parameters, const OptimizerOptions& options,
-            const StepValues* step);
+            const StepValues* step, Link* link = nullptr);
 
   // As in Kaldi, SGD's momentum starts from zero in each pass over the data.
   void BeginPass();
@@ -39,29 +43,45 @@ class Optimizer final : public GradientSink<T> {
   // After the backward pass: makes the updates that had to wait for all gradients.
   void Finish();
 
+  // With a link, these two follow, and only the second may be recorded.
+  bool SumsOverRanks() const { return exchange_.has_value(); }
+  void SumOverRanks() { exchange_->Sum(); }
+  void ApplySums();
+
+  // For weights that something else has changed: max-norm, and a component's own rule.
+  void Constrain(const Parameter& parameter);
+
+  const std::vector<const Parameter*>& Trained() const { return trained_; }
+
   // What it remembers from update to update.
   void ListState(NamedState& state);
 
-  bool StoresGradients() const { return options_.kind != OptimizerKind::kSgd || options_.clip_norm > 0; }
+  bool StoresGradients() const {
+    return options_.kind != OptimizerKind::kSgd || options_.clip_norm > 0 || SumsOverRanks();
+  }
   SgdStep SgdStepFor(const Parameter& parameter) const;
 
  private:
   struct Slot {
     CuMatrix<float> gradient, mean, square;  // SGD's velocity is its mean.
     int first_column;                        // Of this gradient's among the sums of squares.
+    int in_exchange;                         // With one, that holds the gradient.
   };
 
   bool IsOneStep(const Parameter& parameter) const;
   template <class Form>
   void Receive(const Parameter& parameter, Form form);
+  MatrixView<float> GradientOf(const Slot& slot) const;
+  void UseGradient(const Parameter& parameter);
+  void ApplyClipped();
   void Apply(const Parameter& parameter);
-  void LimitNorms(const Parameter& parameter);
 
   Device& device_;
   OptimizerOptions options_;
   const StepValues* step_;
   std::vector<const Parameter*> trained_;
   std::map<const Parameter*, Slot> slots_;
+  std::optional<Exchange> exchange_;
   CuMatrix<float> column_squares_{device_}, sum_of_squares_{device_, 1, 1};
 };
 

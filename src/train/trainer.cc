@@ -8,6 +8,7 @@
 #include "cumatrix/measuring_device.h"
 #include "nnet/input_stage.h"
 #include "nnet/network.h"
+#include "train/block_filter.h"
 #include "train/online_run.h"
 
 namespace senone {
@@ -16,6 +17,12 @@ namespace {
 constexpr const char* kStatePrefix = "state/";
 
 std::string NameOf(const Parameter& parameter) { return StateName(parameter.LayerIndex(), parameter.Name()); }
+
+std::map<std::string, HostMatrix> OnHost(const NamedState& state) {
+  std::map<std::string, HostMatrix> tensors;
+  for (const auto& [name, matrix] : state) tensors[kStatePrefix + name] = matrix->ToHost();
+  return tensors;
+}
 
 template <class T>
 class TypedTrainer final : public Trainer {
@@ -27,10 +34,17 @@ class TypedTrainer final : public Trainer {
         input_(device, input_stage.empty() ? model.InputDim() : input_stage.front().input_dim, input_stage),
         network_(device, model.layers, PlanLoss(model.layers, options.objective, options.tasks).softmaxes),
         loss_(device, PlanLoss(model.layers, options.objective, options.tasks)),
-        optimizer_(device, network_.Parameters(), options.optimizer, advance_.current),
-        state_(network_.Carried()),
+        optimizer_(device, network_.Parameters(), options.optimizer, advance_.current,
+                   options.sharing.sync == Sync::kAllreduce ? options.sharing.link : nullptr),
+        ranks_(*options.sharing.ranks),
         online_bptt_(options.online_bptt) {
     optimizer_.ListState(state_);
+    if (options.sharing.sync == Sync::kBmuf && !optimizer_.Trained().empty()) {
+      filter_.emplace(device, options.sharing, optimizer_.Trained(), state_,
+                      [this](const Parameter& parameter) { optimizer_.Constrain(parameter); });
+      filter_->ListState(state_);
+    }
+    state_.insert(network_.Carried().begin(), network_.Carried().end());
     if constexpr (std::is_same_v<T, float>) {
       if (online_bptt_ && options.objective == Objective::kXent && options.tasks.empty() &&
           model.layers.back().Is("Softmax")) {
@@ -40,12 +54,15 @@ class TypedTrainer final : public Trainer {
     }
   }
 
-  void BeginPass(const PassSettings& settings, std::int64_t frames_done) override {
+  void BeginPass(const PassSettings& settings, const PassProgress& done) override {
     settings_ = settings;
-    frames_ = frames_done;
-    dropout_key_ =
-        static_cast<std::uint32_t>(SeededRandom(settings.seed, RandomUse::kDropout, settings.epoch)());
-    if (settings.training && frames_done == 0) optimizer_.BeginPass();
+    frames_ = filter_ ? done.own_frames : done.frames;
+    Random keys = SeededRandom(settings.seed, RandomUse::kDropout, settings.epoch);
+    keys.discard(ranks_.Rank());
+    dropout_key_ = static_cast<std::uint32_t>(keys());
+    if (!settings.training || done.frames > 0) return;
+    optimizer_.BeginPass();
+    if (filter_) filter_->BeginPass();
   }
 
   void Run(PlanView plan) override {
@@ -69,7 +86,20 @@ class TypedTrainer final : public Trainer {
     for (const Plan::Batch& batch : plan.batches) {
       loss_.Reserve(batch.shape.Rows());
       device_.Replay(this, KeyOf(batch.shape), [&] { Step(batch.shape); });
+      if (settings_.training && optimizer_.SumsOverRanks()) {
+        optimizer_.SumOverRanks();
+        device_.Replay(&optimizer_, 0, [&] { optimizer_.ApplySums(); });
+      }
     }
+  }
+
+  bool MergeBlock(float share) override {
+    updates_ = ranks_.Max(updates_);
+    return !filter_ || filter_->Merge(share);
+  }
+
+  void EndBlocks() override {
+    if (filter_) filter_->EndPass();
   }
 
   LossTotals TakeTotals() override { return loss_.Take(); }
@@ -77,14 +107,14 @@ class TypedTrainer final : public Trainer {
   void Save(Model& model) override { network_.Save(model.layers); }
 
   TrainerState Snapshot() override {
-    TrainerState state{{}, updates_};
+    TrainerState state{OnHost(state_), updates_};
+    std::erase_if(state.tensors, [](const auto& named) { return named.second.rows == 0; });
     for (const Parameter& parameter : network_.Parameters())
       state.tensors[NameOf(parameter)] = parameter.ToHost();
-    for (const auto& [name, matrix] : state_) {
-      if (matrix->View().rows > 0) state.tensors[kStatePrefix + name] = matrix->ToHost();
-    }
     return state;
   }
+
+  std::map<std::string, HostMatrix> Carried() override { return OnHost(network_.Carried()); }
 
   void Restore(const TrainerState& state) override {
     updates_ = state.updates;
@@ -149,6 +179,8 @@ class TypedTrainer final : public Trainer {
   Network<T> network_;
   Loss<T> loss_;
   Optimizer<T> optimizer_;
+  Ranks& ranks_;
+  std::optional<BlockFilter> filter_;
   NamedState state_;
   std::optional<int> online_bptt_;
   std::optional<OnlineStack> online_stack_;
@@ -167,6 +199,7 @@ std::unique_ptr<Trainer> MakeTrainer(Device& device, std::span<const Layer> inpu
   MeasuringDevice meter;
   TrainerOptions in_batches = options;
   in_batches.online_bptt.reset();
+  in_batches.sharing = {};
   TypedTrainer<T> dry(meter, input_stage, model, in_batches, 0);
   const std::size_t without_batch = meter.BytesInUse();
   dry.Run({std::vector{Plan::Batch{kSample, kSample.Rows(), 0}}, std::vector<FrameRef>(kSample.Rows())});

@@ -14,6 +14,7 @@
 #include "nnet/loss.h"
 #include "train/batcher.h"
 #include "train/optimizer.h"
+#include "train/sharing.h"
 
 namespace senone {
 
@@ -24,6 +25,7 @@ struct TrainerOptions {
   // For Batching::kOnline, which is always in fp32: how many steps back each frame's error is unrolled.
   std::optional<int> online_bptt = {};
   std::vector<Task> tasks = {};  // If there are any, they stand in for the objective.
+  Sharing sharing = {};
 };
 
 struct StepRates {
@@ -46,8 +48,16 @@ struct PassSettings {
   float learn_rate = 0;
   int seed = 0;  // With the epoch, it decides the shuffling and the dropout masks.
   int epoch = 0;
-  // If given, it stands in for learn_rate, and is asked with the frames that come before each batch.
+  // If given, it stands in for learn_rate, and is asked with the frames that come before each batch: those of
+  // all ranks, or under Sync::kBmuf this one's.
   std::function<StepRates(std::int64_t frames)> rates_after = {};
+};
+
+// How far a pass has come.
+struct PassProgress {
+  std::int64_t frames = 0;      // Of all ranks.
+  std::int64_t own_frames = 0;  // Of this one.
+  int blocks = 0;               // Those that Sync::kBmuf has merged.
 };
 
 class Trainer {
@@ -59,10 +69,15 @@ class Trainer {
   virtual ~Trainer() = default;
 
   // A pass that was broken off goes on after the frames that it had done.
-  virtual void BeginPass(const PassSettings& settings, std::int64_t frames_done = 0) = 0;
+  virtual void BeginPass(const PassSettings& settings, const PassProgress& done = {}) = 0;
 
-  // Queues the plan's batches on the device, without waiting for them.
+  // Queues the plan's batches on the device, without waiting for them. In training under Sync::kAllreduce,
+  // all ranks run as many batches, and a batch's count of frames is the sum over the ranks.
   virtual void Run(PlanView plan) = 0;
+
+  // Under Sync::kBmuf, and on all ranks together: see BlockFilter.
+  virtual bool MergeBlock(float share) = 0;
+  virtual void EndBlocks() = 0;
 
   // Waits for the device. The totals are those since the last call.
   virtual LossTotals TakeTotals() = 0;
@@ -73,6 +88,9 @@ class Trainer {
 
   virtual TrainerState Snapshot() = 0;
   virtual void Restore(const TrainerState& state) = 0;  // What it lacks stays as it is.
+
+  // The part of a snapshot that differs between ranks: what recurrences carry from one chunk to the next.
+  virtual std::map<std::string, HostMatrix> Carried() = 0;
 };
 
 }  // namespace senone

@@ -1,18 +1,12 @@
 // A run of nnet-train as a whole: stopping and resuming, refusals, streaming, divergence and reports.
 #include <fmt/core.h>
-#include <spawn.h>
-#include <unistd.h>
 
-#include <array>
-#include <chrono>
 #include <cmath>
 #include <csignal>
-#include <thread>
 #include <tuple>
 #include <utility>
 
-#include "bin/programs.h"
-#include "train/run/checkpoint.h"
+#include "bin/interrupt.h"
 
 namespace senone {
 namespace {
@@ -36,45 +30,10 @@ std::map<std::string, std::string> RunFiles() {
   return files;
 }
 
-std::vector<double> CvLosses() {
-  std::vector<double> losses;
-  for (const EpochRecord& record : ReadCheckpoint("exp/checkpoint").history)
-    losses.push_back(record.cv.Loss());
-  return losses;
-}
-
-// How far the checkpoint in exp/ has come.
-struct Position {
-  std::size_t epoch = 1;
-  std::int64_t frames = 0;
-
-  static Position Now() {
-    if (!std::filesystem::exists("exp/checkpoint")) return {};
-    const Checkpoint checkpoint = ReadCheckpoint("exp/checkpoint");
-    return {checkpoint.history.size(), checkpoint.epoch_so_far.frames};
-  }
-
-  std::string Announcement() const { return fmt::format("Resuming in epoch {}, after {} of", epoch, frames); }
-};
-
-// Starts a run, and signals it once its checkpoint has moved on. Returns false if the run ended first.
 bool Interrupt(const std::string& command, int signal) {
-  constexpr int kFramesToWaitFor = 200;
-  const Position start = Position::Now();
-  std::string shell = "sh", option = "-c",
-              script = fmt::format("exec '{}'/{} </dev/null 2>stderr", SENONE_BIN_DIR, command);
-  const std::array<char*, 4> arguments{shell.data(), option.data(), script.data(), nullptr};
-  pid_t child = 0;
-  if (posix_spawnp(&child, "sh", nullptr, nullptr, arguments.data(), environ) != 0) return false;
-  int status = 0;
-  for (bool sent = false; waitpid(child, &status, sent ? 0 : WNOHANG) == 0;) {
-    std::this_thread::sleep_for(std::chrono::microseconds(500));
-    const Position now = Position::Now();
-    if (now.epoch > start.epoch || now.frames > start.frames + kFramesToWaitFor)
-      sent = kill(child, signal) == 0;
-  }
+  const int status = RunUntilItMovesOn("exec " + command, [&](pid_t child) { kill(child, signal); });
   EXPECT_TRUE(status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == signal)) << FileBytes("stderr");
-  return status != 0 && !ReadCheckpoint("exp/checkpoint").epoch_start.tensors.empty();
+  return WasStoppedInTime(status);
 }
 
 // Stops a new run in every way, one after another. Returns false if a signal missed its moment.
@@ -87,19 +46,11 @@ bool InterruptInEveryWay(const std::string& options) {
     const std::string log = FileBytes("stderr");
     EXPECT_THAT(log, HasSubstr(announcement));
     EXPECT_EQ(log.find("Stopped with a checkpoint") != std::string::npos, signal != SIGKILL) << log;
-    const Position position = Position::Now();
+    const RunPosition position = RunPosition::Now();
     if ((timer || signal != SIGKILL) && position.frames == 0) return false;
     announcement = position.Announcement();
   }
   return true;
-}
-
-// On a busy machine a signal can come late, so there are several tries.
-bool Eventually(const std::function<bool()>& attempt) {
-  for (int tries = 0; tries < 30 && !testing::Test::HasFailure(); ++tries) {
-    if (attempt()) return true;
-  }
-  return false;
 }
 
 struct ResumeCase {
@@ -123,7 +74,7 @@ TEST_P(ResumeTest, EndsWithTheBytesOfAnUnbrokenRun) {
 
   ASSERT_TRUE(Eventually([&] { return InterruptInEveryWay(options); }));
   EXPECT_THAT(FilesIn("exp"), Not(Contains("final.nnet")));
-  const std::string announcement = Position::Now().Announcement();
+  const std::string announcement = RunPosition::Now().Announcement();
   EXPECT_THAT(Succeeds(TrainCommand(options)).log, HasSubstr(announcement));
   EXPECT_TRUE(FileBytes("exp/final.nnet") == model);
   EXPECT_EQ(CvLosses(), losses);

@@ -26,7 +26,7 @@ class SharedGpu : public testing::Environment {
  public:
   std::shared_ptr<Device> Get(const char* kernels) {
     std::shared_ptr<Device>& gpu = gpus_[kernels];
-    if (!gpu) gpu = OpenWith("SENONE_GPU_KERNELS", kernels, OpenGpu);
+    if (!gpu) gpu = OpenWith("SENONE_GPU_KERNELS", kernels, [] { return OpenGpu(); });
     return gpu;
   }
   void TearDown() override { gpus_.clear(); }

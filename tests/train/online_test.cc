@@ -147,7 +147,7 @@ class OnlineTraining : public DeviceTest {
       for (std::size_t first = 0; first < plan.rows.size(); first += run) {
         const auto trainer = Trainer::Create(device(), {}, initial, options);
         if (first > 0) trainer->Restore(state);
-        trainer->BeginPass({.learn_rate = kRate}, static_cast<std::int64_t>(first));
+        trainer->BeginPass({.learn_rate = kRate}, {.frames = static_cast<std::int64_t>(first)});
         const std::size_t count = std::min(run, plan.rows.size() - first);
         trainer->Run(
             {std::span(plan.batches).subspan(first, count), std::span(plan.rows).subspan(first, count)});

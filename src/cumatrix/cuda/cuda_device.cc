@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
@@ -29,10 +30,9 @@ void Check(cublasStatus_t status, const char* doing) {
 }
 using senone::Check;
 
-// Makes the GPU with the most free memory the current one. Asking costs a context, so one GPU is not asked.
-cudaDeviceProp SelectGpu() {
-  int count = 0, best = 0;
-  Check(cudaGetDeviceCount(&count), "looking for GPUs");
+// Asking costs a context, so one GPU is not asked.
+int GpuWithMostFreeMemory(int count) {
+  int best = 0;
   std::size_t most_free = 0;
   for (int index = 0; count > 1 && index < count; ++index) {
     std::size_t free = 0, total = 0;
@@ -44,6 +44,14 @@ cudaDeviceProp SelectGpu() {
     cudaDeviceReset();  // Gives up this process's context only.
   }
   cudaGetLastError();
+  return best;
+}
+
+// Makes a GPU the current one; see OpenGpu.
+cudaDeviceProp SelectGpu(std::optional<int> turn) {
+  int count = 0;
+  Check(cudaGetDeviceCount(&count), "looking for GPUs");
+  const int best = turn ? *turn % count : GpuWithMostFreeMemory(count);
   Check(cudaSetDevice(best), "opening the GPU");
   cudaDeviceProp properties{};
   Check(cudaGetDeviceProperties(&properties, best), "asking about the GPU");
@@ -69,12 +77,14 @@ class CudaDevice final : public Device {
  public:
   explicit CudaDevice(const cudaDeviceProp& properties)
       : name_(properties.name),
+        serial_(std::begin(properties.uuid.bytes), std::end(properties.uuid.bytes)),
         traits_{UsedCapability(properties), properties.multiProcessorCount,
                 static_cast<int>(properties.sharedMemPerBlockOptin)} {}
   ~CudaDevice() override { cudaDeviceSynchronize(); }
 
   std::string Name() const override { return name_; }
   bool IsGpu() const override { return true; }
+  std::string Serial() const override { return serial_; }
   Precision FastestPrecision() const override {
     return traits_.capability >= kAmpere ? Precision::kBf16 : Precision::kFp32;
   }
@@ -161,6 +171,11 @@ class CudaDevice final : public Device {
     });
   }
 
+  void Mark(int number) override { lanes_.Mark(number); }
+  void AfterMark(int number, const std::function<void(void*)>& launch) override {
+    launch(lanes_.AfterMark(number));
+  }
+
  private:
   cudaStream_t Stream() const { return lanes_.Current().stream.get(); }
   Queue Here() const { return {Stream(), traits_}; }
@@ -217,7 +232,7 @@ class CudaDevice final : public Device {
           "multiplying");
   }
 
-  std::string name_;
+  std::string name_, serial_;
   GpuTraits traits_;
   bool tf32_ = false;
   GraphCache graphs_;  // Before the lanes, whose memory clears it when it is freed.
@@ -231,6 +246,6 @@ class CudaDevice final : public Device {
 }  // namespace
 }  // namespace senone
 
-extern "C" [[gnu::visibility("default")]] senone::Device* SenoneOpenCudaDevice() {
-  return new senone::CudaDevice(senone::SelectGpu());
+extern "C" [[gnu::visibility("default")]] senone::Device* SenoneOpenCudaDevice(std::optional<int> turn) {
+  return new senone::CudaDevice(senone::SelectGpu(turn));
 }

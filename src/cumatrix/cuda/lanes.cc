@@ -47,9 +47,36 @@ void Lanes::Aside(const Device::Work& work) {
   RunOn(lane, work);
 }
 
+void Lanes::FollowAsides() {
+  for (std::size_t i = 0; i < std::min(asides_started_, kMostAsides); ++i) Order(asides_[i], *current_);
+}
+
 void Lanes::Join() {
-  const std::size_t started = std::min(std::exchange(asides_started_, 0), kMostAsides);
-  for (std::size_t i = 0; i < started; ++i) Order(asides_[i], *current_);
+  FollowAsides();
+  asides_started_ = 0;
+  if (std::exchange(after_marks_is_busy_, false)) Order(*after_marks_, *current_);
+}
+
+// Only an external event can be waited for from outside its graph.
+void Lanes::Mark(int number) {
+  Event& mark = marks_[number];
+  if (!mark) mark = MakeEvent();
+  Aside([&] {
+    FollowAsides();
+    cudaStreamCaptureStatus capture{};
+    Check(cudaStreamIsCapturing(current_->stream.get(), &capture), "asking about a stream");
+    const bool recording = capture == cudaStreamCaptureStatusActive;
+    Check(cudaEventRecordWithFlags(mark.get(), current_->stream.get(),
+                                   recording ? cudaEventRecordExternal : cudaEventRecordDefault),
+          "recording an event");
+  });
+}
+
+cudaStream_t Lanes::AfterMark(int number) {
+  if (!after_marks_) after_marks_.emplace(device_, /*urgent=*/true);
+  after_marks_is_busy_ = true;
+  Check(cudaStreamWaitEvent(after_marks_->stream.get(), marks_.at(number).get()), "ordering streams");
+  return after_marks_->stream.get();
 }
 
 void Lanes::SideBySide(int count, const std::function<void(int)>& work) {

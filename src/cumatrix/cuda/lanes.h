@@ -2,6 +2,8 @@
 
 #include <deque>
 #include <functional>
+#include <map>
+#include <optional>
 
 #include "cumatrix/cu_matrix.h"
 #include "cumatrix/cuda/gpu.h"
@@ -34,15 +36,21 @@ class Lanes {
   void Aside(const Device::Work& work);
   void Join();
   void SideBySide(int count, const std::function<void(int)>& work);
+  void Mark(int number);
+  cudaStream_t AfterMark(int number);
 
  private:
   Lane& Get(std::deque<Lane>& pool, std::size_t index, bool urgent);
   void RunOn(Lane& lane, const Device::Work& work);
+  void FollowAsides();
 
   Device& device_;
   Lane main_{device_, /*urgent=*/true};
   Lane* current_ = &main_;
   std::deque<Lane> asides_, siblings_;
+  std::optional<Lane> after_marks_;
+  std::map<int, Event> marks_;
+  bool after_marks_is_busy_ = false;
   std::size_t asides_started_ = 0, siblings_busy_ = 0;
   int nesting_ = 0;
 };

@@ -1,4 +1,4 @@
-// Updates from a gradient that has been stored, as AdamW and clipping by the norm need.
+// Updates from a gradient that has been stored, as AdamW, clipping by the norm and summing over ranks need.
 #pragma once
 
 #include "cumatrix/ops/epilogues.h"

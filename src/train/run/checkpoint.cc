@@ -28,27 +28,25 @@ constexpr std::array<std::pair<const char*, TrainerState Checkpoint::*>, 3> kSta
 double Real(const Json& json) { return json.is_null() ? NAN : json.get<double>(); }
 
 Json ToJson(const EpochResult& result) {
-  return {{"loss", result.totals.loss},
-          {"target_entropy", result.totals.target_entropy},
-          {"correct", result.totals.correct},
-          {"weight", result.totals.weight},
-          {"frames", result.frames},
-          {"seconds", result.seconds},
-          {"waiting_seconds", result.waiting_seconds}};
+  return {{"loss", result.totals.loss},       {"target_entropy", result.totals.target_entropy},
+          {"correct", result.totals.correct}, {"weight", result.totals.weight},
+          {"frames", result.frames},          {"seconds", result.seconds},        {"waiting_seconds", result.waiting_seconds}};
 }
 
 EpochResult ResultFrom(const Json& json) {
-  return {.totals = {Real(json.at("loss")), Real(json.at("target_entropy")), Real(json.at("correct")),
-                     Real(json.at("weight"))},
-          .frames = json.at("frames"),
-          .seconds = json.at("seconds"),
-          .waiting_seconds = json.at("waiting_seconds")};
+  return {{.frames = json.at("frames"), .own_frames = json.at("frames"), .blocks = json.value("blocks", 0)},
+          {Real(json.at("loss")), Real(json.at("target_entropy")), Real(json.at("correct")),
+           Real(json.at("weight"))},
+          json.at("seconds"),
+          json.at("waiting_seconds")};
 }
 
 Json Describe(const Checkpoint& checkpoint) {
   Json json{{"identity", checkpoint.identity},
             {"history", Json::array()},
             {"epoch_so_far", ToJson(checkpoint.epoch_so_far)}};
+  if (checkpoint.epoch_so_far.blocks > 0) json["epoch_so_far"]["blocks"] = checkpoint.epoch_so_far.blocks;
+  if (!checkpoint.frames_of_ranks.empty()) json["frames_of_ranks"] = checkpoint.frames_of_ranks;
   for (const EpochRecord& record : checkpoint.history) {
     json["history"].push_back({{"epoch", record.epoch},
                                {"learn_rate", record.learn_rate},
@@ -69,7 +67,9 @@ void AddTo(Digest& digest, const HostMatrix& tensor) {
   digest.Add(tensor.values);
 }
 
-Checkpoint Read(Input& input) {
+}  // namespace
+
+Checkpoint ReadCheckpoint(Input& input) {
   ValueReader reader(input);
   if (!reader.IsBinary() || reader.Token() != kMark) Fail("it is not a checkpoint");
   if (const int version = reader.Int(); version != kVersion)
@@ -79,7 +79,9 @@ Checkpoint Read(Input& input) {
   Digest digest;
   digest.Add(text);
   const Json json = Json::parse(text);
-  Checkpoint checkpoint{.identity = json.at("identity"), .epoch_so_far = ResultFrom(json.at("epoch_so_far"))};
+  Checkpoint checkpoint{.identity = json.at("identity"),
+                        .epoch_so_far = ResultFrom(json.at("epoch_so_far")),
+                        .frames_of_ranks = json.value("frames_of_ranks", std::vector<std::int64_t>())};
   for (const Json& record : json.at("history")) {
     checkpoint.history.push_back({record.at("epoch"), record.at("learn_rate"), ResultFrom(record.at("train")),
                                   ResultFrom(record.at("cv")), record.at("verdict")});
@@ -98,8 +100,6 @@ Checkpoint Read(Input& input) {
     Fail("its checksum is wrong, so it is damaged");
   return checkpoint;
 }
-
-}  // namespace
 
 const EpochRecord& Checkpoint::BestRecord() const {
   return *std::find_if(history.rbegin(), history.rend() - 1,
@@ -134,7 +134,7 @@ Checkpoint ReadCheckpoint(const std::filesystem::path& path) {
   Input input(path.string());
   return WithContext(fmt::format("cannot resume from {} (remove it to start anew)", path.string()), [&] {
     try {
-      return Read(input);
+      return ReadCheckpoint(input);
     } catch (const Json::exception&) {
       Fail("it is damaged");
     }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "io/input.h"
 #include "train/epoch.h"
 #include "train/run/schedule.h"
 
@@ -27,6 +28,7 @@ struct Checkpoint {
   TrainerState epoch_start;   // Empty once the run is over.
   TrainerState within_epoch;  // Empty between epochs.
   EpochResult epoch_so_far;
+  std::vector<std::int64_t> frames_of_ranks;  // Within an epoch that several ranks share.
 
   const EpochRecord& BestRecord() const;
 };
@@ -36,6 +38,7 @@ const char* NameOf(Verdict verdict);
 // Atomically.
 void WriteCheckpoint(const Checkpoint& checkpoint, const std::filesystem::path& path);
 Checkpoint ReadCheckpoint(const std::filesystem::path& path);
+Checkpoint ReadCheckpoint(Input& input);
 
 // A line of JSON for each record.
 std::string MetricsLines(const std::vector<EpochRecord>& history, Objective objective);

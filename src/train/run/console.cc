@@ -29,6 +29,7 @@ std::string Console::LossText(const EpochResult& result) const {
 }
 
 void Console::ShowProgress(int epoch, const EpochResult& so_far) {
+  if (!IsLogged(Severity::kInfo)) return;
   const double share = static_cast<double>(so_far.frames) / static_cast<double>(frames_in_epoch_);
   const std::string figures =
       fmt::format("{:3.0f}%, {:.0f} frames/s, loss {:.4f}, {} left", 100 * share, so_far.FramesPerSecond(),
@@ -50,6 +51,7 @@ void Console::ClearBar() {
 
 void Console::ShowRow(const EpochRecord& record) {
   constexpr std::string_view kRow = "{:>5} {:>9} {:>16} {:>16} {:>9} {}\n";
+  if (!IsLogged(Severity::kInfo)) return;
   ClearBar();
   if (!std::exchange(has_heading_, true))
     fmt::print(stderr, kRow, "epoch", "rate", "train loss", "cv loss", "frames/s", "");

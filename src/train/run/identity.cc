@@ -36,6 +36,7 @@ std::map<std::string, std::string> IdentityOf(Job& job, const TrainingData& data
                                               const TrainingRunOptions& options) {
   const TrainerOptions& trainer = job.Options();
   const OptimizerOptions& optimizer = trainer.optimizer;
+  const Sharing& sharing = trainer.sharing;
   const ScheduleOptions& schedule = options.schedule;
   const BatchOptions& batching = options.batching;
   using fmt::to_string;
@@ -43,6 +44,12 @@ std::map<std::string, std::string> IdentityOf(Job& job, const TrainingData& data
       {"data", data.Fingerprint()},
       {"initial model", Fingerprint(job.GetModel())},
       {"feature transform", Fingerprint(job.Transform())},
+      {"--sync", sharing.sync == Sync::kNone
+                     ? "none"
+                     : fmt::format("{} on {} ranks", Word(sharing.sync, {"", "allreduce", "bmuf"}),
+                                   sharing.ranks->Count())},
+      {"--block-frames", to_string(options.block_frames)},
+      {"--block-momentum", to_string(sharing.block_momentum)},
       {"--seed", to_string(options.seed)},
       {"--precision", Word(trainer.precision, {"fp32", "tf32", "bf16"})},
       {"--objective-function", Word(trainer.objective, {"xent", "mse"})},

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 #include <vector>
@@ -73,6 +74,9 @@ std::optional<Checkpoint> RunDirectory::Resume(const std::map<std::string, std::
                           : fmt::format("the {} changed", name));
     if (name == "--randomizer-size") changes.back() += " (--memory-limit caps it)";
   }
+  // The shares, and with them the data's digest, depend on the ranks.
+  if (std::ranges::any_of(changes, [](const std::string& change) { return change.starts_with("--sync "); }))
+    std::erase(changes, "the data changed");
   if (!changes.empty())
     Fail("{} holds another run: {}. Choose another directory, or remove this one to train anew",
          path_.string(), fmt::join(changes, "; "));

@@ -20,12 +20,12 @@ class StopSignal {
     for (std::size_t i = 0; i < kSignals.size(); ++i) std::signal(kSignals[i], before_[i]);
   }
 
-  static bool WasReceived() { return received != 0; }
+  static int Received() { return received; }  // 0 for none.
 
   // Ends the process as the signal would have, so that a calling script stops too.
-  [[noreturn]] static void Obey() {
-    std::signal(received, SIG_DFL);
-    std::raise(received);
+  [[noreturn]] static void Obey(int signal) {
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
     std::abort();
   }
 

@@ -1,98 +1,192 @@
 #include "train/run/training_data.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
+#include <sstream>
 #include <utility>
 
 #include "base/log.h"
 #include "io/feature_moments.h"
 #include "io/read_again.h"
+#include "train/run/dealer.h"
 
 namespace senone {
 namespace {
 
-void CheckTablesOfBothSets(const TrainingDataOptions& options) {
-  constexpr std::string_view kWhy = "it is read again for --cv-features";
-  const DataOptions& tables = options.tables;
-  for (const std::string& table :
-       {options.cv_targets.empty() ? tables.targets : "", tables.frame_weights, tables.utterance_weights}) {
-    if (!table.empty()) RequireReadableAgain(TableSpecifier::ForReading(table).name, kWhy);
+// Those that are empty are not used.
+void RequireTablesReadableAgain(std::initializer_list<std::string> tables, const std::string& label_map,
+                                std::string_view why) {
+  for (const std::string& table : tables) {
+    if (!table.empty()) RequireReadableAgain(TableSpecifier::ForReading(table).name, why);
   }
-  if (!tables.label_map.empty()) RequireReadableAgain(tables.label_map, kWhy);
+  if (!label_map.empty()) RequireReadableAgain(label_map, why);
+}
+
+void CheckTablesThatAreReadAgain(const TrainingDataOptions& options, const Ranks& ranks) {
+  const DataOptions& tables = options.tables;
+  if (ranks.Count() > 1) {
+    RequireTablesReadableAgain({tables.features, tables.targets, options.cv_features, options.cv_targets,
+                                tables.frame_weights, tables.utterance_weights},
+                               tables.label_map, "each rank reads it");
+  }
+  if (!options.cv_features.empty()) {
+    RequireTablesReadableAgain(
+        {options.cv_targets.empty() ? tables.targets : "", tables.frame_weights, tables.utterance_weights},
+        tables.label_map, "it is read again for --cv-features");
+  }
+}
+
+UtteranceCounts OfAllRanks(Ranks& ranks, const UtteranceCounts& own) {
+  UtteranceCounts all{
+      ranks.Sum(own.used), ranks.Sum(own.without_targets), ranks.Sum(own.with_other_errors), {}};
+  std::string fields;
+  for (const auto& [key, reason] : own.skipped)
+    fields.append(key).append(1, '\0').append(reason).append(1, '\0');
+  for (const std::string& each : ranks.EachList(fields)) {
+    std::istringstream stream(each);
+    for (SkippedUtterance next;
+         std::getline(stream, next.key, '\0') && std::getline(stream, next.reason, '\0');)
+      all.skipped.push_back(next);
+  }
+  return all;
+}
+
+// A rank that has seen nothing has 0.
+int AgreedDim(Ranks& ranks, int own, const std::string& table) {
+  const int most = ranks.Max(own), least = ranks.Min(own == 0 ? most : own);
+  if (least != most) Fail("{}: some utterances have the dimension {}, and some {}", table, least, most);
+  return most;
 }
 
 }  // namespace
 
 // While a corpus moves to the device it is in memory twice, so half the limit is the most that may.
 TrainingData::TrainingData(const TrainingDataOptions& options, const DataShape& shape,
-                           const std::filesystem::path& directory)
-    : memory_limit_(options.memory_limit),
+                           const std::filesystem::path& directory, const Sharing& sharing)
+    : ranks_(*sharing.ranks),
+      memory_limit_(options.memory_limit),
       shape_(shape),
       store_(std::make_unique<ExampleStore>(options.memory_limit / 2, directory)) {
-  if (!options.cv_features.empty()) CheckTablesOfBothSets(options);
-  train_ = ReadTables(options.tables, shape);
+  CheckTablesThatAreReadAgain(options, ranks_);
+  std::vector<int> train = ReadTables(options.tables, shape), cv;
   if (!options.cv_features.empty()) {
     DataOptions tables = options.tables;
     tables.features = options.cv_features;
     if (!options.cv_targets.empty()) tables.targets = options.cv_targets;
-    DataShape expected = shape;
-    expected.feature_dim = shape_.feature_dim;
-    cv_ = ReadTables(tables, expected);
+    DataShape expected = shape_;
+    if (!targets_fix_outputs_) expected.num_outputs = shape.num_outputs;
+    cv = ReadTables(tables, expected);
   } else {
-    if (train_.size() < 2) Fail("one utterance cannot both train and cross-validate; give --cv-features");
-    // The same set for every seed, so that runs can be compared.
-    std::ranges::shuffle(train_, SeededRandom(0, RandomUse::kHeldOutSet));
-    cv_.assign(train_.end() - std::max<std::ptrdiff_t>(std::ssize(train_) / 10, 1), train_.end());
-    train_.resize(train_.size() - cv_.size());
-    Log("Holding out {} of them for cross-validation", cv_.size());
+    if (train.size() < 2) Fail("one utterance cannot both train and cross-validate; give --cv-features");
+    // The same set for every seed and number of ranks, so that runs can be compared.
+    std::ranges::shuffle(train, SeededRandom(0, RandomUse::kHeldOutSet));
+    cv.assign(train.end() - std::max<std::ptrdiff_t>(std::ssize(train) / 10, 1), train.end());
+    train.resize(train.size() - cv.size());
+    Log("Holding out {} of them for cross-validation", cv.size());
   }
-  digest_.Add(cv_);
-  bytes_per_frame_ =
-      static_cast<double>(store_->Bytes()) / static_cast<double>(FramesIn(train_) + FramesIn(cv_));
-  if (!store_->IsInMemory())
-    Log("The corpus takes {:.1f} MB, over half of --memory-limit, so it is streamed from a copy on disk",
+  train_ = SetOf(train);
+  cv_ = SetOf(cv);
+  digest_.Add(cv_.own);
+  if (sharing.sync != Sync::kNone) digest_.Add(ranks_.Each(std::exchange(digest_, {})));
+
+  // A batcher may hold two buffers' frames, and windows are on their way and in use besides.
+  const double bytes_per_frame =
+      static_cast<double>(ranks_.Sum(store_->Bytes())) / static_cast<double>(train_.frames + cv_.frames);
+  frames_in_budget_ = static_cast<int>(
+      Clamp(static_cast<double>(ranks_.Min(memory_limit_)) / 4 / (bytes_per_frame + 2 * sizeof(FrameRef)),
+            1.0, 1e9));
+  if (ranks_.Count() > 1) {
+    const auto [fewest, most] = std::ranges::minmax(ranks_.Each(train_.own_frames));
+    Log("Each of the {} ranks trains on {} to {} frames", ranks_.Count(), fewest, most);
+  }
+  if (!store_->IsInMemory()) {
+    Log("{} takes {:.1f} MB, over half of --memory-limit, so it is streamed from a copy on disk",
+        ranks_.Count() > 1 ? "A rank's share" : "The corpus",
         static_cast<double>(store_->Bytes()) / (1 << 20));
+  }
   Summarize();
 }
 
+// Returns a number for each utterance that any rank uses, in the table's order.
 std::vector<int> TrainingData::ReadTables(DataOptions tables, const DataShape& expected) {
   tables.each_key_once = true;
+  Dealer dealer(ranks_, tables.features);
   ExampleReader reader(tables, expected);
-  std::vector<int> numbers;
+  const bool deals = ranks_.Count() > 1;
+  if (deals) {
+    reader.KeepOnly([&](const UtteranceId& utterance) { return dealer.Takes(utterance); });
+    LogAsRank(ranks_.Rank(), Severity::kWarning);  // Only it knows what is wrong with its share.
+  }
+  const int first = store_->Size();
+  std::vector<std::int64_t> own_places;
   // One at a time, so that the fingerprint does not depend on any window's size.
   for (Examples one = reader.Read(1); !one.lengths.empty(); one = reader.Read(1)) {
-    numbers.push_back(store_->Size());
-    lengths_.push_back(one.lengths[0]);
-    store_->Add(one);
-    digest_.Add(one.features.values);
-    digest_.Add(one.weights);
-    digest_.Add(one.targets.ends);
-    digest_.Add(one.targets.targets);
-    shape_.feature_dim = one.features.cols;
-    for (const Target& target : one.targets.targets)
-      shape_.num_outputs = std::max(shape_.num_outputs, target.id + 1);
+    own_places.push_back(deals ? dealer.Count(one.lengths[0]) : std::ssize(own_places));
+    Keep(one);
   }
-  if (reader.Targets().dense || !reader.Targets().labels.empty())
-    shape_.num_outputs = reader.Shape().num_outputs;
-  const UtteranceCounts& counts = reader.Counts();
+  dealer.Finish();
+  if (deals) LogAsRank(ranks_.Rank());
+  AgreeOnShape(tables, reader);
+  CheckCounts(tables, reader, std::reduce(lengths_.begin() + first, lengths_.end(), std::int64_t{0}));
+
+  std::vector<std::int64_t> places;
+  for (const auto& each : ranks_.EachList(own_places)) places.insert(places.end(), each.begin(), each.end());
+  std::ranges::sort(places);
+  std::vector<int> numbers(places.size(), kNotOwn);
+  for (int number = first; const std::int64_t place : own_places)
+    numbers[std::ranges::lower_bound(places, place) - places.begin()] = number++;
+  return numbers;
+}
+
+void TrainingData::Keep(const Examples& one) {
+  lengths_.push_back(one.lengths[0]);
+  store_->Add(one);
+  digest_.Add(one.features.values);
+  digest_.Add(one.weights);
+  digest_.Add(one.targets.ends);
+  digest_.Add(one.targets.targets);
+  shape_.feature_dim = one.features.cols;
+  for (const Target& target : one.targets.targets)
+    shape_.num_outputs = std::max(shape_.num_outputs, target.id + 1);
+}
+
+void TrainingData::AgreeOnShape(const DataOptions& tables, const ExampleReader& reader) {
+  shape_.feature_dim = AgreedDim(ranks_, shape_.feature_dim, tables.features);
+  targets_fix_outputs_ = reader.Targets().dense || !reader.Targets().labels.empty();
+  shape_.num_outputs = targets_fix_outputs_ ? AgreedDim(ranks_, reader.Shape().num_outputs, tables.targets)
+                                            : ranks_.Max(shape_.num_outputs);
+}
+
+void TrainingData::CheckCounts(const DataOptions& tables, const ExampleReader& reader,
+                               std::int64_t own_frames) {
+  const UtteranceCounts counts = OfAllRanks(ranks_, reader.Counts());
+  reader.RequireAny(counts);
   if (std::ssize(counts.skipped) > counts.used) {
     Fail(
         "most utterances of {} were skipped: {} have no targets in {}, {} have other faults, and only {} are "
-        "left. For "
-        "example {}: {}. To train on the rest, list only those in an scp",
+        "left. For example {}: {}. To train on the rest, list only those in an scp",
         tables.features, counts.without_targets, tables.targets, counts.with_other_errors, counts.used,
         counts.skipped[0].key, counts.skipped[0].reason);
   }
   skipped_.insert(skipped_.end(), counts.skipped.begin(), counts.skipped.end());
   Log("Read {} utterances ({} frames); skipped {} with no targets and {} with other faults", counts.used,
-      FramesIn(numbers), counts.without_targets, counts.with_other_errors);
-  return numbers;
+      ranks_.Sum(own_frames), counts.without_targets, counts.with_other_errors);
+}
+
+TrainingData::Set TrainingData::SetOf(std::span<const int> numbers) const {
+  Set set{.utterances = std::ssize(numbers)};
+  std::ranges::remove_copy(numbers, std::back_inserter(set.own), kNotOwn);
+  for (const int number : set.own) set.own_frames += lengths_[number];
+  set.frames = ranks_.Sum(set.own_frames);
+  return set;
 }
 
 void TrainingData::Summarize() {
   FeatureMoments moments;
-  std::vector<double> counts(shape_.num_outputs, 0.5);  // As Kaldi's analyze-counts starts them.
-  for (const int number : train_) {
+  std::vector<double> counts(shape_.num_outputs,
+                             ranks_.Leads() ? 0.5 : 0);  // As Kaldi's analyze-counts starts them.
+  for (const int number : train_.own) {
     Examples one = store_->Read({&number, 1});
     one.RemoveMargins();
     moments.Add(one.features);
@@ -100,21 +194,11 @@ void TrainingData::Summarize() {
       for (const Target& target : one.targets.Frame(t)) counts[target.id] += one.weights[t] * target.mass;
     }
   }
-  moments_ = moments.Summary();
+  moments_ = FeatureMoments(ranks_.SumLists(moments.Totals())).Summary();
+  counts = ranks_.SumLists(counts);
   class_counts_.assign(counts.begin(), counts.end());
-  cv_sample_ = InWindows(cv_)();
+  cv_sample_ = InWindows(cv_.own)();
   cv_sample_.RemoveMargins();
-}
-
-std::int64_t TrainingData::FramesIn(const std::vector<int>& utterances) const {
-  return std::transform_reduce(utterances.begin(), utterances.end(), std::int64_t{0}, std::plus(),
-                               [&](int number) { return lengths_[number]; });
-}
-
-// A batcher may hold two buffers' frames, and windows are on their way and in use besides.
-int TrainingData::FramesInBudget() const {
-  return static_cast<int>(
-      Clamp(static_cast<double>(memory_limit_) / 4 / (bytes_per_frame_ + 2 * sizeof(FrameRef)), 1.0, 1e9));
 }
 
 ExampleSource TrainingData::InWindows(std::vector<int> utterances) const {
@@ -129,7 +213,7 @@ ExampleSource TrainingData::InWindows(std::vector<int> utterances) const {
 UtteranceSource TrainingData::Open(const Job& job, std::vector<int> utterances) {
   // The first part of a feature transform may make the features larger.
   const auto bytes_on_device =
-      static_cast<std::int64_t>((FramesIn(train_) + FramesIn(cv_)) * job.StoredDim() * sizeof(float));
+      static_cast<std::int64_t>((train_.own_frames + cv_.own_frames) * job.StoredDim() * sizeof(float));
   if (store_ && (!store_->IsInMemory() || bytes_on_device > memory_limit_ / 2))
     return job.OpenCorpus(InWindows(std::move(utterances)));
   if (store_) {

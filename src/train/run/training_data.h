@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,18 +21,24 @@ struct TrainingDataOptions {
   std::int64_t memory_limit = 0;  // In bytes.
 };
 
-// All the data of a run. It is read and checked once, before there need be a model. A corpus that fits then
-// stays on the device; a larger one is read back from a copy on disk, in whatever order an epoch wants.
+// All the data of a run, or a rank's share of it. It is read and checked once, before there need be a model.
+// A corpus that fits then stays on the device; a larger one is read back from a copy on disk, in whatever
+// order an epoch wants.
 class TrainingData {
  public:
-  // Dimensions of `shape` that are 0 are taken from the data.
+  struct Set {
+    std::vector<int> own;  // Numbers of this rank's utterances.
+    std::int64_t own_frames = 0;
+    std::int64_t utterances = 0, frames = 0;  // Of all ranks.
+  };
+
+  // Dimensions of `shape` that are 0 are taken from the data. The copy on disk goes in `directory`.
   TrainingData(const TrainingDataOptions& options, const DataShape& shape,
-               const std::filesystem::path& directory);
+               const std::filesystem::path& directory, const Sharing& sharing);
 
   const DataShape& Shape() const { return shape_; }
-  const std::vector<int>& TrainSet() const { return train_; }  // Numbers of utterances.
-  const std::vector<int>& CvSet() const { return cv_; }
-  std::int64_t FramesIn(const std::vector<int>& utterances) const;
+  const Set& TrainSet() const { return train_; }
+  const Set& CvSet() const { return cv_; }
   const std::vector<SkippedUtterance>& Skipped() const { return skipped_; }
   std::string Fingerprint() const { return digest_.Hex(); }
 
@@ -39,26 +46,35 @@ class TrainingData {
   const HostMatrix& Moments() const { return moments_; }
   const std::vector<float>& ClassCounts() const { return class_counts_; }
 
-  // Some of the cross-validation set, as it was read, but without margins.
+  // Some of this rank's cross-validation set, as it was read, but without margins.
   const Examples& CvSample() const { return cv_sample_; }
 
   // The most frames that a batcher may hold on to.
-  int FramesInBudget() const;
+  int FramesInBudget() const { return frames_in_budget_; }
 
   // Those utterances in that order, on the job's device. Every call must give the same job.
   UtteranceSource Open(const Job& job, std::vector<int> utterances);
 
  private:
+  static constexpr int kNotOwn = -1;
+
   std::vector<int> ReadTables(DataOptions tables, const DataShape& expected);
+  void Keep(const Examples& one);
+  void AgreeOnShape(const DataOptions& tables, const ExampleReader& reader);
+  void CheckCounts(const DataOptions& tables, const ExampleReader& reader, std::int64_t own_frames);
+  Set SetOf(std::span<const int> numbers) const;
   ExampleSource InWindows(std::vector<int> utterances) const;
   void Summarize();
 
+  Ranks& ranks_;
   std::int64_t memory_limit_;
   DataShape shape_;
+  bool targets_fix_outputs_ = false;
   std::unique_ptr<ExampleStore> store_;  // Until all of it is on the device.
   std::vector<Utterance> resident_;
-  std::vector<int> lengths_, train_, cv_;
-  double bytes_per_frame_ = 1;
+  std::vector<int> lengths_;
+  Set train_, cv_;
+  int frames_in_budget_ = 1;
   std::vector<SkippedUtterance> skipped_;
   Digest digest_;
   HostMatrix moments_;

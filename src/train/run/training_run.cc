@@ -2,17 +2,17 @@
 
 #include <algorithm>
 #include <chrono>
+#include <climits>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "base/log.h"
-#include "io/value_writer.h"
-#include "model/model_file.h"
 #include "nnet/network.h"
-#include "nnet/registry.h"
 #include "train/run/console.h"
 #include "train/run/identity.h"
-#include "train/run/report.h"
+#include "train/run/run_results.h"
+#include "train/run/shared_checkpoint.h"
 #include "train/run/stop_signal.h"
 
 namespace senone {
@@ -35,6 +35,9 @@ class Interval {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
+// What to do between batches.
+enum class Errand : std::uint8_t { kNone, kShow, kSave };
+
 // The loss does not depend on how frames are batched, so cross-validation takes the fastest exact way.
 BatchOptions CrossValidationBatching(const Model& model, const BatchOptions& training) {
   return {.batching = ContextOf(model.layers) == Context::kFrame ? Batching::kFrames : Batching::kUtterances,
@@ -46,86 +49,111 @@ BatchOptions CrossValidationBatching(const Model& model, const BatchOptions& tra
           .few_shapes = training.few_shapes};
 }
 
+// Block momentum takes about as many blocks as there are ranks to gather speed, so an epoch should have
+// several times that many. Beyond some length, a block saves no more time, and its ranks only drift further
+// apart.
+int DefaultBlockFrames(const BatchOptions& batching, const TrainingData::Set& set, std::int64_t ranks) {
+  constexpr std::int64_t kBlocksForEachRank = 8, kFewestBatches = 2, kMostBatches = 128,
+                         kMostFrames = 1 << 30;
+  std::int64_t batch = batching.minibatch_size;  // Online too, where a batch says nothing.
+  if (batching.batching == Batching::kChunks)
+    batch = std::int64_t{batching.num_streams} * batching.chunk_steps;
+  if (batching.batching == Batching::kUtterances) {
+    const std::int64_t length = set.frames / set.utterances;
+    batch =
+        std::max(std::min<std::int64_t>(batching.num_streams * length, batching.max_batch_frames), length);
+  }
+  return static_cast<int>(std::min(
+      Clamp(set.frames / (ranks * ranks * kBlocksForEachRank), kFewestBatches * batch, kMostBatches * batch),
+      kMostFrames));
+}
+
 class TrainingRun {
  public:
-  TrainingRun(Job& job, TrainingData& data, const RunDirectory& directory, TrainingRunOptions options)
+  TrainingRun(Job& job, TrainingData& data, const RunDirectory* directory, TrainingRunOptions options)
       : job_(job),
         trainer_(job.GetTrainer()),
         data_(data),
         directory_(directory),
         options_(std::move(options)),
-        train_frames_(data.FramesIn(data.TrainSet())),
-        console_(job.Shape().objective, train_frames_) {
+        share_{job.Options().sharing, data.TrainSet().own_frames},
+        ranks_(*share_.sharing.ranks),
+        console_(job.Shape().objective, data.TrainSet().frames) {
     options_.batching = job.Checked(options_.batching);
     options_.batching.randomizer_size = std::min(options_.batching.randomizer_size, data.FramesInBudget());
+    if (share_.sharing.sync == Sync::kBmuf) PlanBlocks();
+    if (directory != nullptr)
+      results_.emplace(job, data, *directory, checkpoint_, console_, options_.command);
   }
 
   void Run() {
     const auto identity = IdentityOf(job_, data_, options_);
-    std::optional<Checkpoint> earlier = directory_.Resume(identity);
+    std::optional<Checkpoint> earlier = ResumeTogether(ranks_, directory_, identity);
     const bool resumes = earlier.has_value();
-    checkpoint_ = resumes ? std::move(*earlier) : Begin(identity);
+    if (resumes) {
+      checkpoint_ = std::move(*earlier);
+    } else {
+      Begin(identity);
+    }
     Schedule schedule(options_.schedule, checkpoint_.history[0].cv.Loss());
     for (const EpochRecord& record : std::span(checkpoint_.history).subspan(1))
       schedule.Judge(record.cv.Loss());
-    if (resumes && schedule.IsDone()) {
-      Log("This run is finished already");
-    } else if (resumes) {
-      if (directory_.Has(kFinalModel))
-        Fail("{} is not from this run, which is unfinished; move it away to resume",
-             directory_.File(kFinalModel));
-      Log("Resuming in epoch {}, after {} of its {} frames", schedule.Epochs() + 1,
-          checkpoint_.epoch_so_far.frames, train_frames_);
-    }
+    if (resumes && ranks_.Leads()) AnnounceResuming(schedule);
     for (const EpochRecord& record : checkpoint_.history) console_.ShowRow(record);
 
     const StopSignal stop_signal;
     while (!schedule.IsDone()) TrainEpoch(schedule);
-    const EpochRecord& best = checkpoint_.BestRecord();
-    if (best.epoch == 0 && options_.schedule.newbob.max_epochs > 0) {
-      // So that the directory can be used for the next try.
-      std::filesystem::remove(directory_.File(kCheckpoint));
-      const auto halvings = std::ranges::count(checkpoint_.history.begin(), checkpoint_.history.end() - 1,
-                                               Verdict::kDiverged, &EpochRecord::verdict);
-      Fail(
-          "no epoch lowered the cross-validation loss, so no model was written; try a --learn-rate below "
-          "{:.3g}",
-          std::ldexp(options_.schedule.learn_rate, -static_cast<int>(halvings)));
-    }
-    if (checkpoint_.history.back().verdict == Verdict::kDiverged)
-      Warn("training ended early, as it kept diverging");
-    if (!directory_.Has(kFinalModel)) WriteResults();
-    Log("The report is {}", (directory_.Path() / kReport).string());
-    Log("Wrote {} from epoch {}: cv loss {}", (directory_.Path() / kFinalModel).string(), best.epoch,
-        console_.LossText(best.cv));
-    if (StopSignal::WasReceived()) StopSignal::Obey();  // One that came after the last checkpoint.
+    if (ranks_.Leads()) Conclude();
+    // One that came after the last checkpoint.
+    if (const int signal = ranks_.Max(StopSignal::Received())) StopSignal::Obey(signal);
   }
 
  private:
-  Checkpoint Begin(const std::map<std::string, std::string>& identity) {
+  void PlanBlocks() {
+    const TrainingData::Set& set = data_.TrainSet();
+    if (options_.block_frames == 0)
+      options_.block_frames = DefaultBlockFrames(options_.batching, set, ranks_.Count());
+    share_.blocks = static_cast<int>(
+        Clamp<std::int64_t>(set.frames / ranks_.Count() / options_.block_frames, 1, INT_MAX));
+    Log("The ranks merge their models {} times an epoch, with a block momentum of {:.3g}", share_.blocks,
+        share_.sharing.block_momentum);
+  }
+
+  void Begin(const std::map<std::string, std::string>& identity) {
     const EpochResult initial = CrossValidate();
     if (!std::isfinite(initial.Loss())) Fail("the initial model's outputs hold NaN or infinity");
     TrainerState state = trainer_.Snapshot();
-    Checkpoint checkpoint{.identity = identity,
-                          .history = {{.cv = initial}},
-                          .best = state.ParametersOnly(),
-                          .epoch_start = std::move(state)};
-    WriteCheckpoint(checkpoint, directory_.File(kCheckpoint));
-    return checkpoint;
+    checkpoint_ = {.identity = identity,
+                   .history = {{.cv = initial}},
+                   .best = state.ParametersOnly(),
+                   .epoch_start = std::move(state)};
+    Save();
+  }
+
+  void AnnounceResuming(const Schedule& schedule) const {
+    if (schedule.IsDone()) return Log("This run is finished already");
+    if (directory_->Has(kFinalModel))
+      Fail("{} is not from this run, which is unfinished; move it away to resume",
+           directory_->File(kFinalModel));
+    Log("Resuming in epoch {}, after {} of its {} frames", schedule.Epochs() + 1,
+        checkpoint_.epoch_so_far.frames, data_.TrainSet().frames);
   }
 
   EpochResult CrossValidate(const EpochWatcher& watch = {}) {
-    return RunEpoch(trainer_, data_.Open(job_, data_.CvSet()),
-                    CrossValidationBatching(job_.GetModel(), options_.batching), {.training = false}, watch);
+    return RunEpoch(trainer_, data_.Open(job_, data_.CvSet().own),
+                    CrossValidationBatching(job_.GetModel(), options_.batching), {.training = false}, watch,
+                    {}, share_);
   }
 
   void TrainEpoch(Schedule& schedule) {
     EpochRecord record{schedule.Epochs() + 1, schedule.RatesAt(0.5).learn_rate};
+    const auto all_frames =
+        static_cast<double>(share_.sharing.sync == Sync::kBmuf ? share_.frames : data_.TrainSet().frames);
     const PassSettings settings{
         .seed = options_.seed, .epoch = record.epoch, .rates_after = [&](std::int64_t frames) {
-          return schedule.RatesAt(static_cast<double>(frames) / static_cast<double>(train_frames_));
+          return schedule.RatesAt(static_cast<double>(frames) / all_frames);
         }};
-    std::vector<int> order = data_.TrainSet();
+    std::vector<int> order = data_.TrainSet().own;
     if (options_.batching.batching != Batching::kOnline)  // That keeps the list's order, as TNet does.
       std::ranges::shuffle(order, SeededRandom(options_.seed, RandomUse::kUtteranceOrder, record.epoch));
     const bool within = checkpoint_.epoch_so_far.frames > 0;
@@ -133,20 +161,27 @@ class TrainingRun {
 
     Interval progress(console_.SecondsBetweenUpdates()), saving(options_.checkpoint_seconds);
     const auto watch = [&](std::int64_t /*frames*/, const std::function<EpochResult()>& so_far) {
-      const bool shows = progress.IsOver(), saves = saving.IsOver() || StopSignal::WasReceived();
-      if (!shows && !saves) return true;
+      // Rank 0's clock counts, and a signal to any rank.
+      const bool leads = ranks_.Leads();
+      const Errand errand =
+          ranks_.Max((leads && saving.IsOver()) || StopSignal::Received() != 0 ? Errand::kSave
+                     : leads && progress.IsOver()                              ? Errand::kShow
+                                                                               : Errand::kNone);
+      if (errand == Errand::kNone) return true;
       const EpochResult result = so_far();
       if (!std::isfinite(result.totals.loss)) return false;  // The rest of the epoch could not mend that.
-      if (shows && result.totals.weight > 0) console_.ShowProgress(record.epoch, result);
-      if (saves) SaveWithinEpoch(trainer_.Snapshot(), result);
+      if ((errand == Errand::kShow || progress.IsOver()) && result.totals.weight > 0)
+        console_.ShowProgress(record.epoch, result);
+      if (errand == Errand::kSave) SaveWithinEpoch(trainer_.Snapshot(), result);
       return true;
     };
     record.train = RunEpoch(trainer_, data_.Open(job_, std::move(order)), options_.batching, settings, watch,
-                            EpochResult(checkpoint_.epoch_so_far));
+                            EpochResult(checkpoint_.epoch_so_far), share_);
     TrainerState state = trainer_.Snapshot();
-    if (std::isfinite(record.train.Loss()) && state.IsFinite()) {
+    if (ranks_.Min(std::isfinite(record.train.Loss()) && state.IsFinite() ? 1 : 0) == 1) {
       record.cv = CrossValidate([&](std::int64_t /*frames*/, const auto& /*so_far*/) {
-        if (StopSignal::WasReceived()) SaveWithinEpoch(state, record.train);
+        if (StopSignal::Received() != 0 && share_.sharing.sync == Sync::kNone)
+          SaveWithinEpoch(state, record.train);
         return true;
       });
     }
@@ -159,7 +194,8 @@ class TrainingRun {
     if (schedule.IsDone()) checkpoint_.epoch_start = {};
     checkpoint_.within_epoch = {};
     checkpoint_.epoch_so_far = {};
-    WriteReports({});
+    checkpoint_.frames_of_ranks = {};
+    if (results_) results_->WriteReports();
     console_.ShowRow(record);
     Save();
   }
@@ -167,78 +203,55 @@ class TrainingRun {
   void SaveWithinEpoch(TrainerState state, const EpochResult& so_far) {
     checkpoint_.within_epoch = std::move(state);
     checkpoint_.epoch_so_far = so_far;
+    AddEachRanksPart(ranks_, trainer_, checkpoint_);
     Save();
   }
 
   void Save() {
-    const bool stops = StopSignal::WasReceived();
-    WriteCheckpoint(checkpoint_, directory_.File(kCheckpoint));
-    if (!stops) return;
+    const int signal = ranks_.Max(StopSignal::Received());
+    if (ranks_.Leads()) WriteCheckpoint(checkpoint_, directory_->File(kCheckpoint));
+    if (signal == 0) return;
     console_.ClearBar();
     Log("Stopped with a checkpoint; the same command resumes");
-    StopSignal::Obey();
+    ranks_.AwaitAll();  // The launcher kills all as soon as one has gone.
+    StopSignal::Obey(signal);
   }
 
-  void WriteReports(std::vector<Confusion> confusions) {
-    const Objective objective = job_.Shape().objective;
+  void Conclude() const {
     const EpochRecord& best = checkpoint_.BestRecord();
-    const auto amount = [&](const std::vector<int>& set) {
-      return fmt::format("{} utterances, {} frames", set.size(), data_.FramesIn(set));
-    };
-    directory_.Write(kMetrics, MetricsLines(checkpoint_.history, objective));
-    directory_.Write(
-        kReport,
-        ReportHtml(
-            {.title = "Training in " + directory_.Path().string(),
-             .facts = {{"Best", fmt::format("epoch {}, cv loss {}", best.epoch, console_.LossText(best.cv))},
-                       {"Train", amount(data_.TrainSet())},
-                       {"cv", amount(data_.CvSet())},
-                       {"Device",
-                        fmt::format("{}, {}", job_.GetDevice().Name(), checkpoint_.identity["--precision"])},
-                       {"Run as", options_.command}},
-             .objective = objective,
-             .history = checkpoint_.history,
-             .skipped = data_.Skipped(),
-             .confusions = std::move(confusions)}));
-  }
-
-  // final.nnet goes last, so that it marks a directory that is complete.
-  void WriteResults() {
-    constexpr std::size_t kConfusionsShown = 15;
-    trainer_.Restore(checkpoint_.best);
-    trainer_.Save(job_.GetModel());
-    const Model& model = job_.GetModel();
-    const bool classifies = job_.Shape().objective == Objective::kXent;
-    WriteReports(classifies ? MostConfused(job_, data_.CvSample(), kConfusionsShown)
-                            : std::vector<Confusion>());
-    const auto write_text = [&](std::string_view name, const std::function<void(ValueWriter)>& write) {
-      Output output(directory_.File(name));
-      write(ValueWriter(output, /*binary=*/false));
-      output.Commit();
-    };
-    if (classifies) write_text(kClassCounts, [&](ValueWriter writer) { writer.Vector(data_.ClassCounts()); });
-    write_text(kFeatureMoments, [&](ValueWriter writer) { writer.Matrix(ViewOf(data_.Moments())); });
-    // Kaldi's decode.sh needs a transform, so where there is none it gets one that changes nothing.
-    const int dim = job_.Shape().feature_dim;
-    const Model identity{{Layer{&Components().Find("Splice"), dim, dim, {}, {0}, {}}}, model.format};
-    WriteModel(job_.Transform().layers.empty() ? identity : job_.Transform(), Components(), {.binary = false},
-               directory_.File(kFinalTransform));
-    WriteModel(model, Components(), {}, directory_.File(kFinalModel));
+    if (best.epoch == 0 && options_.schedule.newbob.max_epochs > 0) {
+      // So that the directory can be used for the next try.
+      std::filesystem::remove(directory_->File(kCheckpoint));
+      const auto halvings = std::ranges::count(checkpoint_.history.begin(), checkpoint_.history.end() - 1,
+                                               Verdict::kDiverged, &EpochRecord::verdict);
+      Fail(
+          "no epoch lowered the cross-validation loss, so no model was written; try a --learn-rate below "
+          "{:.3g}",
+          std::ldexp(options_.schedule.learn_rate, -static_cast<int>(halvings)));
+    }
+    if (checkpoint_.history.back().verdict == Verdict::kDiverged)
+      Warn("training ended early, as it kept diverging");
+    if (!directory_->Has(kFinalModel)) results_->WriteAll();
+    Log("The report is {}", (directory_->Path() / kReport).string());
+    Log("Wrote {} from epoch {}: cv loss {}", (directory_->Path() / kFinalModel).string(), best.epoch,
+        console_.LossText(best.cv));
   }
 
   Job& job_;
   Trainer& trainer_;
   TrainingData& data_;
-  const RunDirectory& directory_;
+  const RunDirectory* directory_;
   TrainingRunOptions options_;
-  std::int64_t train_frames_;
+  EpochShare share_;
+  Ranks& ranks_;
   Console console_;
   Checkpoint checkpoint_;
+  std::optional<RunResults> results_;
 };
 
 }  // namespace
 
-void RunTraining(Job& job, TrainingData& data, const RunDirectory& directory,
+void RunTraining(Job& job, TrainingData& data, const RunDirectory* directory,
                  const TrainingRunOptions& options) {
   TrainingRun(job, data, directory, options).Run();
 }

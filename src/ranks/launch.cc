@@ -1,0 +1,52 @@
+#include "ranks/launch.h"
+
+#include <sched.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "base/log.h"
+#include "base/module.h"
+#include "base/text.h"
+
+namespace senone {
+
+// mpirun may itself run under Slurm, so its variables go first. Slurm's count is that of a step: the script
+// of a batch job has none. The last pair is that of MPICH's launcher, which Join then refuses in clear words.
+std::optional<Launch> Launch::Find() {
+  for (const auto& [rank_name, count_name] : {std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                              {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+                                              {"PMI_RANK", "PMI_SIZE"}}) {
+    const char *rank = std::getenv(rank_name), *count = std::getenv(count_name);
+    if (rank != nullptr && count != nullptr)
+      return WithContext(count_name, [&] { return Launch{Parse<int>(rank), Parse<int>(count)}; });
+  }
+  return std::nullopt;
+}
+
+std::unique_ptr<Ranks> Launch::Join() const {
+  const auto open = WithContext("training on several ranks needs Open MPI, and a build that had it",
+                                [] { return LoadModule<Ranks*()>("libsenone-mpi.so", "SenoneOpenMpi"); });
+  std::unique_ptr<Ranks> ranks(open());
+  if (ranks->Count() != count) {
+    Fail(
+        "{} processes were started, but Open MPI connects {}. Start them with Open MPI's mpirun or with srun "
+        "--mpi=pmix; or give --sync=none, if each is to train a model of its own",
+        count, ranks->Count());
+  }
+  return ranks;
+}
+
+int FairThreadCount(Ranks& ranks) {
+  cpu_set_t own;
+  if (sched_getaffinity(0, sizeof own, &own) != 0) FailWithErrno("cannot tell which cores may be used");
+  const std::vector<cpu_set_t> cores = ranks.Each(own);
+  const auto rivals = std::ranges::count_if(ranks.Neighbours(), [&](int rank) {
+    cpu_set_t common;
+    CPU_AND(&common, &own, &cores[rank]);
+    return CPU_COUNT(&common) > 0;
+  });
+  return std::max(CPU_COUNT(&own) / static_cast<int>(rivals), 1);
+}
+
+}  // namespace senone
