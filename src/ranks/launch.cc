@@ -25,15 +25,19 @@ std::optional<Launch> Launch::Find() {
 }
 
 std::unique_ptr<Ranks> Launch::Join() const {
+  const auto fail_unconnected = [&] {
+    Fail(
+        "{} processes were started, but Open MPI cannot connect them. Start them with its mpirun or with "
+        "srun "
+        "--mpi=pmix; or give --sync=none, if each is to train a model of its own",
+        count);
+  };
+  // Open MPI would end the process with advice to rebuild it.
+  if (std::getenv("PMIX_RANK") == nullptr && std::getenv("PMI_RANK") == nullptr) fail_unconnected();
   const auto open = WithContext("training on several ranks needs Open MPI, and a build that had it",
                                 [] { return LoadModule<Ranks*()>("libsenone-mpi.so", "SenoneOpenMpi"); });
   std::unique_ptr<Ranks> ranks(open());
-  if (ranks->Count() != count) {
-    Fail(
-        "{} processes were started, but Open MPI connects {}. Start them with Open MPI's mpirun or with srun "
-        "--mpi=pmix; or give --sync=none, if each is to train a model of its own",
-        count, ranks->Count());
-  }
+  if (ranks->Count() != count) fail_unconnected();
   return ranks;
 }
 

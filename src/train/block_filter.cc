@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "base/log.h"
@@ -31,7 +32,7 @@ BlockFilter::BlockFilter(Device& device, const Sharing& sharing,
     shapes.push_back({moments_.back().rows, moments_.back().cols});
   }
   exchange_.emplace(*sharing.link, device, shapes);
-  column_squares_.Resize(2, columns);
+  column_squares_.Resize(1, columns);
 }
 
 void BlockFilter::ListState(NamedState& state) {
@@ -67,38 +68,45 @@ bool BlockFilter::Merge(float share) {
 
   next = 0;
   for (const auto& [parameter, start, step] : filtered_) {
-    device_.Apply(parameter->Rows(), parameter->Cols(),
-                  FilterProgress{exchange_->Sums(next++), momentum_, step.View(), start.View()});
+    device_.Apply(
+        parameter->Rows(), parameter->Cols(),
+        FilterProgress{exchange_->Sums(next++), momentum_, step.View(), start.View(), parameter->Master()});
+    constrain_(*parameter);
   }
   for (const MatrixView<float> moment : moments_) Copy(device_, exchange_->Sums(next++), moment);
-  SetOff(0);
   return true;
 }
 
-// One whose weights are not finite; or have gone further in this block than their whole norm, and ten times
-// as far as those of a typical rank. If all go astray together, cross-validation tells.
+// Over a matrix of each parameter's shape.
+float BlockFilter::Norm(const std::function<MatrixView<float>(int)>& matrix) {
+  for (int i = 0, column = 0; i < std::ssize(filtered_); ++i) {
+    const MatrixView<float> values = matrix(i);
+    ReduceEachColumn(device_, Reducer::kSum, Terms<float>{values, values},
+                     Store<float>{column_squares_.View().Cols(column, values.cols)});
+    column += values.cols;
+  }
+  Reduce(device_, Statistic::kSum, column_squares_.View(), sum_of_squares_.View());
+  return std::sqrt(sum_of_squares_.ToHost().values[0]);
+}
+
+// One whose weights are not finite; or have gone ten times as far in this block as those of a typical rank,
+// and further than their whole norm. If all go astray together, cross-validation tells.
 std::optional<int> BlockFilter::DivergedRank(float share) {
   constexpr float kTimesAsFar = 10;
-  int next = 0, column = 0;
-  for (const Filtered& each : filtered_) {
-    for (int row = 0; const MatrixView<float> values : {exchange_->Own(next++), each.start.View()}) {
-      ReduceEachColumn(device_, Reducer::kSum, Terms<float>{values, values},
-                       Store<float>{column_squares_.View().Row(row++).Cols(column, values.cols)});
-    }
-    column += each.parameter->Cols();
-  }
-  Reduce(device_, Statistic::kSum, column_squares_.View(), squares_.View());
-  const std::vector<float> squares = squares_.ToHost().values;
-  const float norm = std::sqrt(squares[1]);
-  const std::vector<float> distances = ranks_.Each(share > 0 ? std::sqrt(squares[0]) / share : 0);
+  const std::vector<float> distances =
+      ranks_.Each(share > 0 ? Norm([&](int i) { return exchange_->Own(i); }) / share : 0);
+  const auto broken =
+      std::ranges::find_if(distances, [](float distance) { return !std::isfinite(distance); });
+  if (broken != distances.end()) return broken - distances.begin();
 
   std::vector<float> moved;
-  std::ranges::copy_if(distances, std::back_inserter(moved), [](float distance) { return distance > 0; });
+  std::ranges::remove_copy(distances, std::back_inserter(moved), 0.0F);
   std::ranges::sort(moved);
-  const float limit = moved.empty() ? 0 : std::max(norm, kTimesAsFar * moved[(moved.size() - 1) / 2]);
-  const auto diverged =
-      std::ranges::find_if(distances, [&](float each) { return !std::isfinite(each) || each > limit; });
-  return diverged == distances.end() ? std::nullopt : std::optional<int>(diverged - distances.begin());
+  if (moved.empty() || moved.back() <= kTimesAsFar * moved[(moved.size() - 1) / 2] ||
+      moved.back() <= ranks_.Max(Norm([&](int i) { return filtered_[i].start.View(); }))) {
+    return std::nullopt;
+  }
+  return std::ranges::max_element(distances) - distances.begin();
 }
 
 }  // namespace senone

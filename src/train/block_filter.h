@@ -40,6 +40,7 @@ class BlockFilter {
     CuMatrix<float> start, step;
   };
 
+  float Norm(const std::function<MatrixView<float>(int)>& matrix);
   std::optional<int> DivergedRank(float share);
   void SetOff(float back);
 
@@ -50,7 +51,7 @@ class BlockFilter {
   std::deque<Filtered> filtered_;
   std::vector<MatrixView<float>> moments_;
   std::optional<Exchange> exchange_;  // The parameters' progress, then the moments.
-  CuMatrix<float> column_squares_{device_}, squares_{device_, 2, 1};
+  CuMatrix<float> column_squares_{device_}, sum_of_squares_{device_, 1, 1};
 };
 
 }  // namespace senone

@@ -24,10 +24,12 @@ struct FilterProgress {
   MatrixView<const float> progress;
   float momentum;
   MatrixView<float> step, start;
+  WeightView weights;  // Set to the new start.
 
   NNET_INLINE void operator()(int r, int c) const {
     step(r, c) = momentum * step(r, c) + progress(r, c);
     start(r, c) += progress(r, c) + momentum * step(r, c);
+    weights.Set<1>(r, c, {{start(r, c)}});
   }
 };
 

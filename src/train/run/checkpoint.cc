@@ -28,9 +28,13 @@ constexpr std::array<std::pair<const char*, TrainerState Checkpoint::*>, 3> kSta
 double Real(const Json& json) { return json.is_null() ? NAN : json.get<double>(); }
 
 Json ToJson(const EpochResult& result) {
-  return {{"loss", result.totals.loss},       {"target_entropy", result.totals.target_entropy},
-          {"correct", result.totals.correct}, {"weight", result.totals.weight},
-          {"frames", result.frames},          {"seconds", result.seconds},        {"waiting_seconds", result.waiting_seconds}};
+  return {{"loss", result.totals.loss},
+          {"target_entropy", result.totals.target_entropy},
+          {"correct", result.totals.correct},
+          {"weight", result.totals.weight},
+          {"frames", result.frames},
+          {"seconds", result.seconds},
+          {"waiting_seconds", result.waiting_seconds}};
 }
 
 EpochResult ResultFrom(const Json& json) {

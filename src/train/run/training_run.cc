@@ -49,12 +49,11 @@ BatchOptions CrossValidationBatching(const Model& model, const BatchOptions& tra
           .few_shapes = training.few_shapes};
 }
 
-// Block momentum takes about as many blocks as there are ranks to gather speed, so an epoch should have
-// several times that many. Beyond some length, a block saves no more time, and its ranks only drift further
-// apart.
+// Block momentum takes about as many blocks as there are ranks to gather speed, so an epoch should have many
+// times that. Beyond some length, a block saves no more time, and its ranks only drift further apart.
 int DefaultBlockFrames(const BatchOptions& batching, const TrainingData::Set& set, std::int64_t ranks) {
-  constexpr std::int64_t kBlocksForEachRank = 8, kFewestBatches = 2, kMostBatches = 128,
-                         kMostFrames = 1 << 30;
+  constexpr std::int64_t kFewestBatches = 4, kMostBatches = 128, kMostFrames = 1 << 30;
+  const std::int64_t blocks = 16 * std::max<std::int64_t>(ranks - 1, 1);
   std::int64_t batch = batching.minibatch_size;  // Online too, where a batch says nothing.
   if (batching.batching == Batching::kChunks)
     batch = std::int64_t{batching.num_streams} * batching.chunk_steps;
@@ -64,8 +63,7 @@ int DefaultBlockFrames(const BatchOptions& batching, const TrainingData::Set& se
         std::max(std::min<std::int64_t>(batching.num_streams * length, batching.max_batch_frames), length);
   }
   return static_cast<int>(std::min(
-      Clamp(set.frames / (ranks * ranks * kBlocksForEachRank), kFewestBatches * batch, kMostBatches * batch),
-      kMostFrames));
+      Clamp(set.frames / ranks / blocks, kFewestBatches * batch, kMostBatches * batch), kMostFrames));
 }
 
 class TrainingRun {
