@@ -1,5 +1,6 @@
 #include "base/host_memory.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,9 +8,15 @@
 #include <string>
 #include <vector>
 
+#include "base/log.h"
 #include "base/text.h"
 
 namespace senone {
+namespace {
+
+constexpr std::size_t kHugePage = 1 << 21;
+
+}  // namespace
 
 // A line of /proc/self/cgroup is id:controllers:group. Version 2 of control groups names no controllers. The
 // limits of a group's ancestors hold too, and one that is not set reads "max".
@@ -27,6 +34,19 @@ std::size_t HostMemoryBytes(const std::filesystem::path& root) {
     }
   }
   return bytes;
+}
+
+HostBlock AllocateHostBlock(std::size_t bytes) {
+  void* memory = nullptr;
+  if (posix_memalign(&memory, bytes >= kHugePage ? kHugePage : 128, bytes) != 0)
+    Fail("out of memory: another {} MB were needed", bytes >> 20);
+  PreferHugePages(memory, bytes);
+  return HostBlock(memory);
+}
+
+void PreferHugePages(void* memory, std::size_t bytes) {
+  if (std::align(kHugePage, kHugePage, memory, bytes) != nullptr)
+    madvise(memory, bytes - bytes % kHugePage, MADV_HUGEPAGE);
 }
 
 }  // namespace senone

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/host_memory.h"
 #include "io/command.h"
 
 namespace senone {
@@ -66,7 +67,10 @@ class Input {
     constexpr std::size_t kFirstPiece = (std::size_t{1} << 24) / sizeof(T);
     values.resize(std::min(count, values.size()));
     for (std::size_t done = 0; done < count; done = values.size()) {
-      values.resize(std::min(count, std::max(kFirstPiece, 4 * done)));
+      const std::size_t size = std::min(count, std::max(kFirstPiece, 4 * done));
+      values.reserve(size);
+      PreferHugePages(values.data(), size * sizeof(T));
+      values.resize(size);
       Read(reinterpret_cast<char*>(values.data() + done), (values.size() - done) * sizeof(T));
     }
   }
