@@ -1,7 +1,5 @@
 #pragma once
 
-#include <omp.h>
-
 #include <cfenv>
 
 #ifdef __x86_64__
@@ -10,7 +8,7 @@
 
 namespace senone {
 
-// While it exists, the calling thread computes as a CPU device with one thread expects: alone, rounding to
+// While it exists, the calling thread computes as a CPU device expects: rounding to
 // nearest, with no traps and with denormals flushed. Then the caller's own settings and flags come back.
 class BorrowedThread {
  public:
@@ -20,17 +18,12 @@ class BorrowedThread {
 #ifdef __x86_64__
     _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
 #endif
-    omp_set_num_threads(1);
   }
   BorrowedThread(const BorrowedThread&) = delete;
   BorrowedThread& operator=(const BorrowedThread&) = delete;
-  ~BorrowedThread() {
-    omp_set_num_threads(num_threads_);
-    std::fesetenv(&environment_);
-  }
+  ~BorrowedThread() { std::fesetenv(&environment_); }
 
  private:
-  int num_threads_ = omp_get_max_threads();
   std::fenv_t environment_{};
 };
 

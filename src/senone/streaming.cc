@@ -1,5 +1,7 @@
 #include "senone/streaming.h"
 
+#include <omp.h>
+
 #include <condition_variable>
 #include <deque>
 #include <limits>

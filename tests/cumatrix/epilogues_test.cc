@@ -299,7 +299,7 @@ class Epilogues : public DeviceTest {
   template <class T>
   void CheckPinned(double error) {
     std::vector<Shape> shapes = kSmallShapes;
-    shapes.push_back({600, 70, 33});
+    shapes.insert(shapes.end(), {{600, 70, 33}, {213, 650, 1030}, {700, 600, 47}});
     for (const Shape shape : shapes) {
       for (const Role role : {Role::kForward, Role::kBackward}) {
         SCOPED_TRACE(fmt::format("{}, role {}", shape.Name(), static_cast<int>(role)));
@@ -387,6 +387,18 @@ TEST_P(Epilogues, PinnedWeightsGiveTheSameSums) {
 TEST_P(Epilogues, PinnedWeightsInInt8GiveNearlyTheSameSums) {
   device().AllowInt8(true);
   CheckPinned<float>(0.05);
+}
+
+TEST_P(Epilogues, Int8KeepsNaNToItsOwnRow) {
+  device().AllowInt8(true);
+  HostMatrix x = RandomMatrix(random_, 4, 50);
+  x(0, 7) = NAN, x(1, 49) = -NAN, x(2, 0) = INFINITY;
+  const CuMatrix<float> in(device(), x), weights(device(), RandomMatrix(random_, 3, 50)), out(device(), 4, 3);
+  device().Pin(weights.View().data);
+  Gemm(device(), AsIs(in.View()), Transposed(weights.View()), Store<float>{out.View()});
+  device().Unpin(weights.View().data);
+  const HostMatrix sums = out.ToHost();
+  for (int r = 0; r < 4; ++r) EXPECT_EQ(AllFinite(sums.Row(r)), r == 3) << "row " << r;
 }
 
 TEST_P(Epilogues, WeightsInHalvesKeepEveryBit) {

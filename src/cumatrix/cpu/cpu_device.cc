@@ -1,7 +1,5 @@
-#include <oneapi/dnnl/dnnl.h>
-#include <sys/mman.h>
+#include <omp.h>
 
-#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <tuple>
@@ -14,7 +12,7 @@
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "cumatrix/cpu/loops.h"
-#include "cumatrix/cpu/packed_factor.h"
+#include "cumatrix/cpu/tiled_product.h"
 #include "cumatrix/cu_math.h"
 #include "cumatrix/open_device.h"
 
@@ -22,31 +20,44 @@ namespace senone {
 namespace {
 
 // Decaying state and momentum reach denormal numbers, which many CPUs handle a hundred times slower.
-void FlushDenormalsOnAllThreads() {
+void FlushDenormals() {
 #ifdef __x86_64__
-#pragma omp parallel
   _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
 #endif
 }
 
-// c = alpha a b + beta c.
-void Sgemm(float alpha, Operand<float> a, Operand<float> b, float beta, MatrixView<float> c) {
-  const dnnl_status_t status =
-      dnnl_sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', c.rows, c.cols, a.Cols(), alpha,
-                 a.view.data, a.view.stride, b.view.data, b.view.stride, beta, c.data, c.stride);
-  if (status != dnnl_success)
-    Fail("oneDNN could not multiply matrices (status {})", static_cast<int>(status));
+// What is left of a matrix, or of an epilogue, from (r, c) on.
+template <class T>
+MatrixView<T> From(int r, int c, MatrixView<T> matrix) {
+  return {matrix ? &matrix(r, c) : nullptr, matrix.rows - r, matrix.cols - c, matrix.stride};
+}
+
+template <class T>
+Store<T> From(int r, int c, Store<T> store) {
+  store.out = From(r, c, store.out);
+  store.addend = From(r, c, store.addend);
+  if (store.bias != nullptr) store.bias += c;
+  return store;
+}
+
+template <class T>
+StoreThroughSlope<T> From(int r, int c, const StoreThroughSlope<T>& store) {
+  return {From(r, c, store.out), From(r, c, store.y), store.activation};
+}
+
+SgdStep From(int r, int c, SgdStep step) {
+  step.weights = {From(r, c, step.weights.whole), From(r, c, step.weights.upper),
+                  From(r, c, step.weights.lower)};
+  step.velocity = From(r, c, step.velocity);
+  return step;
 }
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(int num_threads) {
-    if (num_threads > 0) omp_set_num_threads(num_threads);
-    FlushDenormalsOnAllThreads();
-  }
+  explicit CpuDevice(int num_threads) : threads_(ChosenInstructionSet(), num_threads) {}
 
   std::string Name() const override {
-    return fmt::format("the CPU, {} thread{}", omp_get_max_threads(), omp_get_max_threads() == 1 ? "" : "s");
+    return fmt::format("the CPU, {} thread{}", threads_.Count(), threads_.Count() == 1 ? "" : "s");
   }
   bool IsGpu() const override { return false; }
   Precision FastestPrecision() const override { return Precision::kFp32; }
@@ -58,28 +69,19 @@ class CpuDevice final : public Device {
 
   std::size_t MemoryBytes() const override { return HostMemoryBytes(); }
   void* Allocate(std::size_t bytes) override {
-    // Touching a large block for the first time costs several times more in small pages than in huge ones.
-    constexpr std::size_t kHugePage = 1 << 21;
-    const bool large = bytes >= 4 * kHugePage;
-    const std::size_t alignment = large ? kHugePage : kAlignment;
-    void* memory = std::aligned_alloc(alignment, RoundUp(bytes, alignment));
-    if (memory == nullptr) Fail("out of memory: another {} MB were needed", bytes >> 20);
-    if (large) madvise(memory, bytes, MADV_HUGEPAGE);
-    return std::memset(memory, 0, bytes);
+    return std::memset(AllocateHostBlock(bytes).release(), 0, bytes);
   }
   void Free(void* memory) noexcept override {
     pinned_.erase(memory);
-    std::free(memory);
+    FreeHostBlock()(memory);
   }
   void Upload(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
   void Download(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
   MatrixView<float> Scratch(int rows, int cols) override { return scratch_.Resize(rows, cols); }
 
-  void Apply(int rows, int cols, const ElementOp& op) override {
-    RunElementOp(instructions_, rows, cols, op);
-  }
-  void ApplyToRows(int rows, int cols, const RowOp& op) override { RunRowOp(instructions_, rows, cols, op); }
-  void ApplyToColumns(const ColumnOp& op) override { RunColumnOp(instructions_, op); }
+  void Apply(int rows, int cols, const ElementOp& op) override { RunElementOp(threads_, rows, cols, op); }
+  void ApplyToRows(int rows, int cols, const RowOp& op) override { RunRowOp(threads_, rows, cols, op); }
+  void ApplyToColumns(const ColumnOp& op) override { RunColumnOp(threads_, op); }
 
   void Pin(const void* weights) override { ++pinned_[weights].times; }
   void Unpin(const void* weights) override {
@@ -87,89 +89,61 @@ class CpuDevice final : public Device {
   }
 
   void Multiply(const ProductOp& op) override {
-    if (std::visit([&](const auto& product) { return MultiplyIfPinned(product); }, op)) return;
-    // Two cases need no pass through scratch memory.
-    if (const auto* gradient = std::get_if<GradientProduct<float>>(&op)) {
-      SgdStep step = gradient->epilogue;
-      step.Prepare();
-      if (step.IsScaledSum()) {
-        return Sgemm(-step.rate, gradient->a, gradient->b, step.decay, step.weights.whole);
-      }
-    }
-    if (const auto* stored = std::get_if<StoredProduct<float>>(&op)) {
-      const Store<float>& store = stored->epilogue;
-      if (store.bias != nullptr && !store.addend) {
-        Sgemm(1, stored->a, stored->b, 0, store.out);
-        return MapElements(*this, store.out, store);
-      }
-    }
-    Device::Multiply(op);
+    std::visit([&](const auto& product) { MultiplyInTiles(product); }, op);
   }
 
  private:
-  static constexpr std::size_t kAlignment = 128;
-
   struct Pinned {
     int times = 0;
-    std::map<std::tuple<bool, int, int>, PackedFactor> factors;  // By transposition and shape.
+    // By transposition and shape.
+    std::map<std::tuple<bool, int, int>, std::shared_ptr<const PackedFactor>> factors;
   };
 
-  template <class T, class Out>
-  void MultiplyBlock(PackedFactor& factor, MatrixView<const T> a, const Store<Out>& store) {
-    MatrixView<float> as_they_are;
-    if constexpr (std::is_same_v<Out, float>) {
-      if (store.IsLinear() && !store.addend && store.scale == 1) as_they_are = store.out;
-    }
-    const MatrixView<const float> sums = factor.Multiply(a, as_they_are);
-    if (sums.data != as_they_are.data) MapElements(*this, sums, store);
+  void LibraryProduct(const StoredProductOp& op) override {
+    std::visit([&](const auto& product) { MultiplyInTiles(product); }, op);
   }
 
   template <class T, class Epilogue>
-  bool MultiplyIfPinned(const Product<T, Epilogue>& product) {
-    if constexpr (requires { product.epilogue.addend; }) {
-      const auto& [a, b, store] = product;
-      const auto pinned = pinned_.find(b.view.data);
-      if (pinned == pinned_.end() || a.transposed || (std::is_same_v<T, Bf16> && !has_bf16_)) return false;
-      PackedFactor& factor =
-          pinned->second.factors.try_emplace({b.transposed, b.Rows(), b.Cols()}, workshop_, b, int8_)
-              .first->second;
-      for (int first = 0; first < a.Rows(); first += PackedFactor::kBlockRows) {
-        const int rows = std::min(PackedFactor::kBlockRows, a.Rows() - first);
-        Epilogue block = store;
-        block.out = store.out.Rows(first, rows);
-        if (store.addend) block.addend = store.addend.Rows(first, rows);
-        MultiplyBlock(factor, a.view.Rows(first, rows), block);
-      }
-      return true;
+  void MultiplyInTiles(const Product<T, Epilogue>& product) {
+    const Epilogue& epilogue = product.epilogue;
+    if constexpr (std::is_same_v<T, Bf16>) {
+      if (!HasPanelKernel<Bf16>(threads_.Instructions()))
+        return MultiplyReals(Widened(product.a, wide_a_), Widened(product.b, wide_b_), nullptr, epilogue);
     }
-    return false;
+    constexpr bool kStores = requires { epilogue.addend; };
+    const PackedFactor* const packed = kStores && !product.a.transposed ? PackedIfPinned(product.b) : nullptr;
+    if constexpr (kStores && std::is_same_v<T, float>) {
+      if (packed != nullptr && packed->scales) return MultiplyInInt8(product, *packed);
+    }
+    MultiplyReals(product.a, product.b, packed, epilogue);
   }
 
-  void LibraryProduct(const StoredProductOp& op) override {
-    std::visit(
-        [&]<class T, class Out>(const Product<T, Store<Out>>& product) {
-          const Store<Out>& store = product.epilogue;
-          if constexpr (std::is_same_v<T, float>) {
-            if (store.addend && store.addend.data != store.out.data) Copy(*this, store.addend, store.out);
-            Sgemm(store.scale, product.a, product.b, store.addend ? store.addend_scale : 0, store.out);
-          } else {
-            if constexpr (std::is_same_v<Out, float>) {
-              if (!store.addend && store.scale == 1) return NarrowProduct(product.a, product.b, store.out);
-            }
-            const MatrixView<float> sums = Scratch(store.out.rows, store.out.cols);
-            NarrowProduct(product.a, product.b, sums);
-            MapElements(*this, sums, store);
-          }
-        },
-        op);
+  template <class T, class Epilogue>
+  void MultiplyReals(Operand<T> a, Operand<T> b, const PackedFactor* packed, const Epilogue& epilogue) {
+    MatrixView<float> as_they_are;
+    if constexpr (std::is_same_v<Epilogue, Store<float>>) {
+      if (epilogue.IsLinear() && !epilogue.addend && epilogue.scale == 1) as_they_are = epilogue.out;
+    }
+    multiplier_.Multiply(a, b, packed, as_they_are, [&](int r, int c, MatrixView<const float> sums) {
+      RunElementOp(one_thread_, sums.rows, sums.cols, Map<float, Epilogue>{sums, From(r, c, epilogue)});
+    });
   }
 
-  void NarrowProduct(Operand<Bf16> a, Operand<Bf16> b, MatrixView<float> c) {
-    if (!has_bf16_) return Sgemm(1, Widened(a, wide_a_), Widened(b, wide_b_), 0, c);
-    Matmul& matmul = workshop_.matmul;
-    const dnnl::memory first = matmul.Wrap(a.view, a.transposed), second = matmul.Wrap(b.view, b.transposed),
-                       sums = matmul.Wrap(c);
-    matmul.Run(matmul.PlanFor(first, second, sums), first, second, sums);
+  void MultiplyInInt8(const StoredProduct<float>& product, const PackedFactor& packed) {
+    auto* const scales = row_scales_.Array<RowScale>(product.a.Rows());
+    const auto finish = [&](int r, int c, MatrixView<const std::int32_t> sums) {
+      Dequantize(threads_.Instructions(), sums, scales + r, *packed.scales, c, From(r, c, product.epilogue));
+    };
+    multiplier_.MultiplyInInt8(product.a.view, product.b, packed, scales, std::cref(finish));
+  }
+
+  template <class T>
+  const PackedFactor* PackedIfPinned(Operand<T> b) {
+    const auto pinned = pinned_.find(b.view.data);
+    if (pinned == pinned_.end()) return nullptr;
+    std::shared_ptr<const PackedFactor>& factor = pinned->second.factors[{b.transposed, b.Rows(), b.Cols()}];
+    if (!factor) factor = PackedFactor::Of(threads_, b, int8_);
+    return factor.get();
   }
 
   // Products of bfloat16 values are exact in float, so this gives what bfloat16 hardware does.
@@ -178,16 +152,19 @@ class CpuDevice final : public Device {
     return {room.View(), operand.transposed};
   }
 
-  InstructionSet instructions_ = ChosenInstructionSet();
-  bool has_bf16_ = instructions_ == InstructionSet::kAvx512 && CpuHasBf16();
+  CpuThreads threads_, one_thread_{threads_.Instructions(), 1};  // The second is for use inside a task.
   bool int8_ = false;
   std::map<const void*, Pinned> pinned_;  // Before all memory, which looks here when it is freed.
-  PackedFactor::Workshop workshop_{*this, instructions_};
+  TiledMultiplier multiplier_{*this, threads_};
+  DeviceMemory row_scales_{*this};
   CuMatrix<float> scratch_{*this}, wide_a_{*this}, wide_b_{*this};
 };
 
 }  // namespace
 
-std::unique_ptr<Device> OpenCpu(int num_threads) { return std::make_unique<CpuDevice>(num_threads); }
+std::unique_ptr<Device> OpenCpu(int num_threads) {
+  FlushDenormals();
+  return std::make_unique<CpuDevice>(num_threads > 0 ? num_threads : omp_get_max_threads());
+}
 
 }  // namespace senone

@@ -18,11 +18,11 @@ Op Prepared(Op op) {
 }
 
 template <class Op>
-void RunColumns(InstructionSet set, const Op& shared) {
+void RunColumns(const CpuThreads& threads, const Op& shared) {
   constexpr int kTile = 256;
   const int rows = shared.terms.values.rows, cols = shared.terms.values.cols;
   const int tiles = CeilDiv(cols, kTile), parts = CeilDiv(rows, shared.rows_per_part);
-  ParallelFor(set, parts * tiles, std::int64_t{rows} * cols, [&](int begin, int end) {
+  ParallelFor(threads, parts * tiles, std::int64_t{rows} * cols, [&](int begin, int end) {
     const Op op = Prepared(shared);
     for (int task = begin; task < end; ++task) {
       const int part = task / tiles, first = task % tiles * kTile, width = std::min(kTile, cols - first);
@@ -39,10 +39,10 @@ void RunColumns(InstructionSet set, const Op& shared) {
 
 }  // namespace
 
-void RunElementOp(InstructionSet set, int rows, int cols, const ElementOp& op) {
+void RunElementOp(const CpuThreads& threads, int rows, int cols, const ElementOp& op) {
   std::visit(
       [&](const auto& shared) {
-        ParallelFor(set, rows, std::int64_t{rows} * cols, [&shared, cols](int begin, int end) {
+        ParallelFor(threads, rows, std::int64_t{rows} * cols, [&shared, cols](int begin, int end) {
           const auto local = Prepared(shared);
           for (int r = begin; r < end; ++r) CpuTeam().ForEach(cols, [&](int c) { local(r, c); });
         });
@@ -50,10 +50,10 @@ void RunElementOp(InstructionSet set, int rows, int cols, const ElementOp& op) {
       op);
 }
 
-void RunRowOp(InstructionSet set, int rows, int cols, const RowOp& op) {
+void RunRowOp(const CpuThreads& threads, int rows, int cols, const RowOp& op) {
   std::visit(
       [&](const auto& shared) {
-        ParallelFor(set, rows, std::int64_t{rows} * cols, [&shared](int begin, int end) {
+        ParallelFor(threads, rows, std::int64_t{rows} * cols, [&shared](int begin, int end) {
           const auto local = Prepared(shared);
           for (int r = begin; r < end; ++r) local(CpuTeam(), r);
         });
@@ -61,8 +61,8 @@ void RunRowOp(InstructionSet set, int rows, int cols, const RowOp& op) {
       op);
 }
 
-void RunColumnOp(InstructionSet set, const ColumnOp& op) {
-  std::visit([&](const auto& typed) { RunColumns(set, typed); }, op);
+void RunColumnOp(const CpuThreads& threads, const ColumnOp& op) {
+  std::visit([&](const auto& typed) { RunColumns(threads, typed); }, op);
 }
 
 }  // namespace senone

@@ -1,13 +1,13 @@
 // The CPU's generic launchers for the lists in operations.h.
 #pragma once
 
-#include "cumatrix/cpu/vectorize.h"
+#include "cumatrix/cpu/threads.h"
 #include "cumatrix/operations.h"
 
 namespace senone {
 
-void RunElementOp(InstructionSet set, int rows, int cols, const ElementOp& op);
-void RunRowOp(InstructionSet set, int rows, int cols, const RowOp& op);
-void RunColumnOp(InstructionSet set, const ColumnOp& op);
+void RunElementOp(const CpuThreads& threads, int rows, int cols, const ElementOp& op);
+void RunRowOp(const CpuThreads& threads, int rows, int cols, const RowOp& op);
+void RunColumnOp(const CpuThreads& threads, const ColumnOp& op);
 
 }  // namespace senone

@@ -1,94 +1,77 @@
 #include "cumatrix/cpu/packed_factor.h"
 
-#include <array>
+#include <algorithm>
+#include <map>
 #include <mutex>
 #include <tuple>
 #include <type_traits>
+#include <vector>
 
-#include "cumatrix/cu_math.h"
+#include "cumatrix/cpu/matmul.h"
+#include "cumatrix/cpu/panels.h"
 
 namespace senone {
 namespace {
 
-// oneDNN's fastest kernels take only rows with no gaps between them.
+PackedFactor PackInInt8(const CpuThreads& threads, Operand<float> b) {
+  const InstructionSet set = threads.Instructions();
+  const int inner = b.Rows(), cols = b.Cols();
+  PackedFactor packed{AllocateHostBlock(PanelElements<std::int8_t>(inner, cols))};
+  ColumnScales& scales = packed.scales.emplace(std::vector<float>(cols), std::vector<float>(cols));
+  const int largest = CpuHasInt8() ? 127 : 63;  // Without VNNI, pairs of products are added in 16 bits.
+  threads.Share(CeilDiv(cols, kPanelCols), [&](int p, int /*thread*/) {
+    const int first = p * kPanelCols, count = std::min(kPanelCols, cols - first);
+    std::vector<std::int8_t> room(PanelElements<std::int8_t>(inner, kPanelCols));
+    const MatrixView<std::int8_t> levels{room.data(), count, inner,
+                                         static_cast<int>(room.size() / kPanelCols)};
+    QuantizeWeights(set, ColsOf(b, first, count), largest, levels, scales, first);
+    std::int8_t* const panel = static_cast<std::int8_t*>(packed.panels.get()) + p * room.size();
+    if (HasPanelKernel<std::uint8_t>(set)) return PackPanels(set, Transposed(levels), panel);
+    std::ranges::copy(room, panel);
+  });
+  return packed;
+}
+
 template <class T>
-MatrixView<T> Gapless(DeviceMemory& memory, int rows, int cols) {
-  return {memory.Array<T>(static_cast<std::size_t>(rows) * cols), rows, cols, cols};
+PackedFactor PackFactor(const CpuThreads& threads, Operand<T> b, bool in_int8) {
+  if constexpr (std::is_same_v<T, float>) {
+    // Beyond that many terms, a sum might not fit 32 bits.
+    if (in_int8 && b.Rows() <= 1 << 16) return PackInInt8(threads, b);
+  }
+  PackedFactor packed{AllocateHostBlock(sizeof(T) * PanelElements<T>(b.Rows(), b.Cols()))};
+  PackAllPanels(threads, b, static_cast<T*>(packed.panels.get()));
+  return packed;
 }
 
 }  // namespace
 
 template <class T>
-PackedFactor::PackedFactor(Workshop& workshop, Operand<T> b, bool in_int8)
-    : shop_(workshop), inner_(b.Rows()), cols_(b.Cols()) {
+std::shared_ptr<const PackedFactor> PackedFactor::Of(const CpuThreads& threads, Operand<T> b, bool in_int8) {
   static std::mutex mutex;
-  static std::map<std::tuple<const void*, bool, int, int, bool>, std::weak_ptr<const Packed>> in_use;
+  static std::map<std::tuple<const void*, bool, int, int, bool, InstructionSet>,
+                  std::weak_ptr<const PackedFactor>>
+      in_use;
   const std::lock_guard lock(mutex);
   std::erase_if(in_use, [](const auto& entry) { return entry.second.expired(); });
-  auto& known = in_use[{b.view.data, b.transposed, inner_, cols_, in_int8}];
-  packed_ = known.lock();
-  if (!packed_) known = packed_ = std::make_shared<const Packed>(PackWeights(b, in_int8));
+  auto& known = in_use[{b.view.data, b.transposed, b.Rows(), b.Cols(), in_int8, threads.Instructions()}];
+  std::shared_ptr<const PackedFactor> packed = known.lock();
+  if (!packed) known = packed = std::make_shared<const PackedFactor>(PackFactor(threads, b, in_int8));
+  return packed;
 }
 
 template <class T>
-PackedFactor::Packed PackedFactor::PackWeights(Operand<T> b, bool in_int8) const {
-  Matmul& matmul = shop_.matmul;
-  const auto pack_for = [&]<class In, class Sum>(In /*input*/, Sum /*sum*/, const dnnl::memory& weights) {
-    return matmul.Packed(matmul.Wrap(MatrixView<In>{nullptr, kBlockRows, inner_, inner_}), weights,
-                         matmul.Wrap(MatrixView<Sum>{nullptr, kBlockRows, cols_, cols_}));
-  };
-  if constexpr (std::is_same_v<T, float>) {
-    // Beyond that many terms, a sum might not fit 32 bits.
-    if (in_int8 && inner_ <= 1 << 16) {
-      DeviceMemory memory(shop_.device);
-      const MatrixView<std::int8_t> levels = Gapless<std::int8_t>(memory, cols_, inner_);
-      // Without VNNI, pairs of products are added in 16 bits.
-      ColumnScales scales = QuantizeWeights(shop_.instructions, b, CpuHasInt8() ? 127 : 63, levels);
-      return {pack_for(std::uint8_t{}, std::int32_t{}, matmul.Wrap(levels, /*transposed=*/true)),
-              std::move(scales)};
-    }
-  }
-  return {pack_for(T{}, float{}, matmul.Wrap(b.view, b.transposed)), std::nullopt};
+void PackAllPanels(const CpuThreads& threads, Operand<T> b, T* panels) {
+  const int width = std::min(8 * kPanelCols, RoundUp(CeilDiv(b.Cols(), threads.Count()), kPanelCols));
+  threads.Share(CeilDiv(b.Cols(), width), [&](int task, int /*thread*/) {
+    const int first = task * width;
+    PackPanels(threads.Instructions(), ColsOf(b, first, std::min(width, b.Cols() - first)),
+               panels + PanelElements<T>(b.Rows(), first));
+  });
 }
 
-template <class In, class Sum>
-void PackedFactor::Run(MatrixView<In> a, MatrixView<Sum> c) {
-  const dnnl::memory inputs = shop_.matmul.Wrap(a), sums = shop_.matmul.Wrap(c);
-  Matmul::Plan& plan = plans_[a.rows];
-  if (!plan.primitive) plan = shop_.matmul.PlanFor(inputs, packed_->weights, sums);
-  shop_.matmul.Run(plan, inputs, packed_->weights, sums);
-}
-
-template <class T>
-MatrixView<const float> PackedFactor::Multiply(MatrixView<const T> a, MatrixView<float> wanted) {
-  // The extra rows hold whatever was there before, and their sums are not used.
-  const int rows = a.rows <= 32 ? a.rows : RoundUp(a.rows, 16);
-  const bool direct = wanted && (packed_->scales || (wanted.stride == cols_ && rows == a.rows));
-  const MatrixView<float> sums = direct ? wanted : Gapless<float>(shop_.sums, rows, cols_);
-  if constexpr (std::is_same_v<T, float>) {
-    if (const std::optional<ColumnScales>& scales = packed_->scales) {
-      const auto levels = Gapless<std::uint8_t>(shop_.inputs, rows, inner_);
-      const auto integers = Gapless<std::int32_t>(shop_.integer_sums, rows, cols_);
-      std::array<RowScale, kBlockRows> row_scales;
-      QuantizeRows(shop_.instructions, a, levels, row_scales);
-      Run(levels, integers);
-      Dequantize(shop_.instructions, integers, row_scales, *scales, sums.Rows(0, a.rows));
-      return sums.Rows(0, a.rows);
-    }
-  }
-  if (a.stride == a.cols && rows == a.rows) {
-    Run(a, sums);
-  } else {
-    const MatrixView<T> inputs = Gapless<T>(shop_.inputs, rows, inner_);
-    Copy(shop_.device, a, inputs.Rows(0, a.rows));
-    Run(inputs, sums);
-  }
-  return sums.Rows(0, a.rows);
-}
-
-template PackedFactor::PackedFactor(Workshop&, Operand<float>, bool);
-template PackedFactor::PackedFactor(Workshop&, Operand<Bf16>, bool);
-template MatrixView<const float> PackedFactor::Multiply(MatrixView<const float>, MatrixView<float>);
-template MatrixView<const float> PackedFactor::Multiply(MatrixView<const Bf16>, MatrixView<float>);
+template std::shared_ptr<const PackedFactor> PackedFactor::Of(const CpuThreads&, Operand<float>, bool);
+template std::shared_ptr<const PackedFactor> PackedFactor::Of(const CpuThreads&, Operand<Bf16>, bool);
+template void PackAllPanels(const CpuThreads&, Operand<float>, float*);
+template void PackAllPanels(const CpuThreads&, Operand<Bf16>, Bf16*);
 
 }  // namespace senone

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "cumatrix/cpu/vectorize.h"
@@ -21,14 +20,16 @@ struct ColumnScales {
       sums;  // s and sum(w). With w as it is rounded, an error in w is not multiplied by the offset.
 };
 
-// `levels` is outputs x inputs, and gets values up to +-largest.
-ColumnScales QuantizeWeights(InstructionSet set, Operand<float> weights, int largest,
-                             MatrixView<std::int8_t> levels);
+// `levels` is outputs x inputs, and gets values up to +-largest. Its scales are those from `first_col` on.
+void QuantizeWeights(InstructionSet set, Operand<float> weights, int largest, MatrixView<std::int8_t> levels,
+                     ColumnScales& columns, int first_col);
 
+// A row that is not finite gets a scale that is not.
 void QuantizeRows(InstructionSet set, MatrixView<const float> x, MatrixView<std::uint8_t> levels,
-                  std::span<RowScale> scales);
+                  RowScale* scales);
 
-void Dequantize(InstructionSet set, MatrixView<const std::int32_t> sums, std::span<const RowScale> rows,
-                const ColumnScales& columns, MatrixView<float> out);
+// `sums` is a tile from `first_col` on, whose rows have the scales `rows`.
+void Dequantize(InstructionSet set, MatrixView<const std::int32_t> sums, const RowScale* rows,
+                const ColumnScales& columns, int first_col, const Store<float>& store);
 
 }  // namespace senone

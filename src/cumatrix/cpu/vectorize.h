@@ -1,7 +1,5 @@
-// Runs a loop on all threads, compiled for the widest vector instructions that this CPU has.
+// Runs a loop, compiled for the widest vector instructions that this CPU has.
 #pragma once
-
-#include <omp.h>
 
 #include <cstdint>
 
@@ -38,21 +36,6 @@ void RunVectorized(InstructionSet set, const Body& body, int begin, int end) {
   if (set == InstructionSet::kAvx2) return RunAvx2(body, begin, end);
 #endif
   RunPortable(body, begin, end);
-}
-
-// Calls body(begin, end) over 0 .. count, split among the threads if there are enough elements to pay for
-// them.
-template <class Body>
-void ParallelFor(InstructionSet set, int count, std::int64_t elements, const Body& body) {
-  constexpr std::int64_t kFewestForThreads = 1 << 14;
-  if (elements < kFewestForThreads || omp_get_max_threads() == 1) return RunVectorized(set, body, 0, count);
-#pragma omp parallel
-  {
-    const auto boundary = [&](std::int64_t thread) {
-      return static_cast<int>(count * thread / omp_get_num_threads());
-    };
-    RunVectorized(set, body, boundary(omp_get_thread_num()), boundary(omp_get_thread_num() + 1));
-  }
 }
 
 }  // namespace senone
