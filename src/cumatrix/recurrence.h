@@ -42,6 +42,12 @@ struct Recurrence {
   std::array<Sweep<Cell>, 2> sweeps;
   DeviceMemory* workspace;  // The back end's own, kept from phase to phase.
   bool training = true;
+
+  // Only for the stepwise path, if no backward pass follows. Then it forms the gates' inputs itself, a slice
+  // of time at once, so that they stay in the cache: `gates`, and a projection's `hidden`, hold only one
+  // slice.
+  MatrixView<const typename Cell::Storage> input = {};
+  std::array<MatrixView<const typename Cell::Storage>, 2> input_weights = {};
 };
 
 using RecurrenceOp = std::variant<Recurrence<LstmCell<float>>, Recurrence<LstmCell<Bf16>>,

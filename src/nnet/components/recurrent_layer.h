@@ -66,9 +66,11 @@ class RecurrentLayer final : public Component<T> {
   }
 
   View Propagate(const Pass& pass, View x) override {
+    const bool sliced = directions_[0].gates.View().rows < x.rows;
+    recurrence_.input = sliced ? x : View{};
     device_.SideBySide(NumDirections(), [&](int d) {
-      Gemm(device_, AsIs(x), Transposed(directions_[d].w_x.template As<T>()),
-           Store<float>{directions_[d].gates.View()});
+      const View w_x = recurrence_.input_weights[d] = directions_[d].w_x.template As<T>();
+      if (!sliced) Gemm(device_, AsIs(x), Transposed(w_x), Store<float>{directions_[d].gates.View()});
     });
     device_.Join();
     device_.Recur(RecurrencePhase::kForward, recurrence_);
@@ -127,7 +129,11 @@ class RecurrentLayer final : public Component<T> {
 
     // Sizes the matrices of the forward pass.
     Sweep<Cell> Lay(const Pass& pass) {
-      const int rows = pass.shape.Rows(), streams = pass.shape.streams;
+      constexpr int kSliceRows = 192;  // See Recurrence::input.
+      const int streams = pass.shape.streams;
+      const int most_steps =
+          pass.training || device.IsGpu() ? pass.shape.steps : std::max(1, kSliceRows / streams);
+      const int rows = std::min(pass.shape.steps, most_steps) * streams;
       output.Resize(pass.shape);
       unit.Resize(pass.shape);
       const CellRows<T> shared{pass.step,
