@@ -61,7 +61,11 @@ class Parameter {
                                     memory_.Matrix<Bf16>(rows, cols),
                                     lower_memory_.Matrix<std::int16_t>(rows, cols)}
                        : WeightView{memory_.Matrix<float>(rows, cols)};
-    device_.Apply(rows, cols, CopyWeights{{UploadToScratch(device_, values)}, view_});
+    // A CPU reads them where they are, and CopyWeights writes only to its second.
+    const MatrixView<float> from =
+        device_.IsGpu() ? UploadToScratch(device_, values)
+                        : MatrixView<float>{const_cast<float*>(values.values.data()), rows, cols, cols};
+    device_.Apply(rows, cols, CopyWeights{{from}, view_});
   }
 
   HostMatrix ToHost() const {
