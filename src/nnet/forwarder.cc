@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "nnet/network.h"
@@ -38,9 +39,13 @@ Packing BestPacking(std::span<const HostMatrix> utterances, int frames, int most
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](int i) { return utterances[i].rows; });
   const int longest = utterances[order[0]].rows;
+  std::set<int> tried;
   std::vector<Packing> packings;
-  for (const int streams : {(frames + longest / 2) / longest, count, CeilDiv(count, 2)})
-    packings.push_back(PackInto(Clamp(streams, 1, most_streams), utterances, order));
+  for (const int wanted :
+       {(frames + longest / 2) / longest, count, CeilDiv(count, 2), CeilDiv(count, 3), CeilDiv(count, 4)}) {
+    if (const int streams = Clamp(wanted, 1, most_streams); tried.insert(streams).second)
+      packings.push_back(PackInto(streams, utterances, order));
+  }
   return std::ranges::min(packings, {}, [&](const Packing& packing) {
     return std::int64_t{packing.shape.steps} * (packing.shape.streams + step_cost);
   });
@@ -54,7 +59,7 @@ class BatchForwarder final : public Forwarder {
         recurrent_(std::ranges::any_of(layers, IsRecurrent)),
         one_output_(ContextOf(layers) == Context::kOneOutput),
         overlaps_(device.IsGpu() && !options.stay_on_device),
-        step_cost_(device.IsGpu() ? 100 : 3),
+        step_cost_(device.IsGpu() ? 100 : 2),
         batch_frames_(FramesInBatch(device, input_dim, layers, recurrent_)),
         features_(device),
         batches_{Batch{{device, options}}, Batch{{device, options}}},

@@ -38,6 +38,20 @@ class TrimmingForwarder final : public Forwarder {
   std::unique_ptr<Forwarder> lower_, upper_;
 };
 
+// A recurrence wants many utterances at once, and so wide outputs for all their frames would not fit a CPU's
+// cache. The layers above the last one therefore get small batches of their own.
+std::unique_ptr<Forwarder> CreateInStages(Device& device, Precision precision, int input_dim,
+                                          std::span<const Layer> layers, const ScoreOptions& options,
+                                          SharedParameters* shared) {
+  const auto head = std::find_if(layers.rbegin(), layers.rend(), IsRecurrent).base();
+  const std::span<const Layer> lower(layers.begin(), head), upper(head, layers.end());
+  if (device.IsGpu() || lower.empty() || upper.empty() || ContextOf(upper) != Context::kFrame)
+    return Forwarder::Create(device, precision, input_dim, layers, options, shared);
+  return std::make_unique<TrimmingForwarder>(
+      Margins{}, Forwarder::Create(device, precision, input_dim, lower, {}, shared),
+      Forwarder::Create(device, precision, head->input_dim, upper, options, shared));
+}
+
 }  // namespace
 
 HostMatrix CopyOfOutputs(MatrixView<const float> outputs) {
@@ -49,7 +63,7 @@ std::unique_ptr<Forwarder> CreateTrimmingForwarder(Device& device, Precision pre
                                                    int input_dim, std::span<const Layer> layers,
                                                    const ScoreOptions& options, SharedParameters* shared) {
   const auto create = [&](int dim, std::span<const Layer> some, const ScoreOptions& score) {
-    return Forwarder::Create(device, precision, dim, some, score, shared);
+    return CreateInStages(device, precision, dim, some, score, shared);
   };
   if (margins.Total() == 0) return create(input_dim, layers, options);
   const auto recurrent = std::ranges::find_if(layers, IsRecurrent);

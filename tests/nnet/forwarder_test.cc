@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include "nnet/trimming_forwarder.h"
 #include "support/device_fixture.h"
 #include "support/random_model.h"
 #include "support/reference.h"
@@ -81,6 +82,23 @@ TEST_P(Forwarders, KeepTheOrderOfManyUtterances) {
     const Model model = RandomModel(random_, kFeatures, {kSplice, {type, 3}});
     ExpectEachAsAlone(*Forwarder::Create(device(), Precision::kFp32, kFeatures, model.layers), model, lengths,
                       2e-5);
+  }
+}
+
+// On a CPU a recurrence takes its inputs in slices of time, and the layers above it get batches of their own.
+TEST_P(Forwarders, GiveTheSameInSlicesAndStages) {
+  for (const LayerSketch& recurrent : std::vector<LayerSketch>{{"LstmProjected", 5, {{"CellDim", 6}}},
+                                                               {"BlstmProjected", 6, {{"CellDim", 5}}},
+                                                               {"Lstm", 7},
+                                                               {"CuRecurrent", 7}}) {
+    const Model model =
+        RandomModel(random_, kFeatures, {kSplice, recurrent, {"AffineTransform", 6}, {"Softmax"}});
+    SCOPED_TRACE(TypeNames(model));
+    for (const Precision precision : {Precision::kFp32, Precision::kBf16}) {
+      const auto forwarder = CreateTrimmingForwarder(device(), precision, {}, kFeatures, model.layers);
+      for (const std::vector<int>& lengths : {{500}, {300, 0, 290, 1, 170, 130, 310}, std::vector(250, 3)})
+        ExpectEachAsAlone(*forwarder, model, lengths, precision == Precision::kBf16 ? 0.02 : 2e-5);
+    }
   }
 }
 
