@@ -1,5 +1,6 @@
 #include <omp.h>
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <tuple>
@@ -12,6 +13,7 @@
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "cumatrix/cpu/loops.h"
+#include "cumatrix/cpu/panels.h"
 #include "cumatrix/cpu/tiled_product.h"
 #include "cumatrix/cu_math.h"
 #include "cumatrix/open_device.h"
@@ -89,6 +91,9 @@ class CpuDevice final : public Device {
   }
 
   void Multiply(const ProductOp& op) override {
+    if (const auto* update = std::get_if<GradientProduct<float>>(&op);
+        update != nullptr && update->epilogue.IsScaledSum())
+      return UpdateInPlace(*update);
     std::visit([&](const auto& product) { MultiplyInTiles(product); }, op);
   }
 
@@ -101,6 +106,18 @@ class CpuDevice final : public Device {
 
   void LibraryProduct(const StoredProductOp& op) override {
     std::visit([&](const auto& product) { MultiplyInTiles(product); }, op);
+  }
+
+  // The library's kernel then fetches the weights while it multiplies.
+  void UpdateInPlace(GradientProduct<float> update) {
+    SgdStep& step = update.epilogue;
+    step.Prepare();
+    const int rows = update.a.Rows(), strip = RoundUp(CeilDiv(rows, threads_.Count()), 16);
+    threads_.Share(CeilDiv(rows, strip), [&](int task, int /*thread*/) {
+      const int first = task * strip, count = std::min(strip, rows - first);
+      Sgemm(RowsOf(update.a, first, count), update.b, step.weights.whole.Rows(first, count), -step.rate,
+            step.decay);
+    });
   }
 
   template <class T, class Epilogue>

@@ -96,10 +96,10 @@ bool HasPanelKernel(InstructionSet set) {
   return kFound && set == InstructionSet::kAvx512;
 }
 
-void Sgemm(Operand<float> a, Operand<float> b, MatrixView<float> c) {
+void Sgemm(Operand<float> a, Operand<float> b, MatrixView<float> c, float alpha, float beta) {
   const LibraryOnOneThread alone;
-  CheckProduct(dnnl_sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', c.rows, c.cols, a.Cols(), 1,
-                          a.view.data, a.view.stride, b.view.data, b.view.stride, 0, c.data, c.stride));
+  CheckProduct(dnnl_sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', c.rows, c.cols, a.Cols(), alpha,
+                          a.view.data, a.view.stride, b.view.data, b.view.stride, beta, c.data, c.stride));
 }
 
 class Matmul::Kernels {

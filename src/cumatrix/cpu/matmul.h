@@ -25,8 +25,8 @@ using SumFor = std::conditional_t<std::is_integral_v<In>, std::int32_t, float>;
 template <class In>
 bool HasPanelKernel(InstructionSet set);
 
-// c = a * b, with nothing packed.
-void Sgemm(Operand<float> a, Operand<float> b, MatrixView<float> c);
+// c = alpha a b + beta c, with nothing packed.
+void Sgemm(Operand<float> a, Operand<float> b, MatrixView<float> c, float alpha = 1, float beta = 0);
 
 // Keeps a compiled kernel for each shape. One thread uses it at a time, but that may be any thread.
 class Matmul {

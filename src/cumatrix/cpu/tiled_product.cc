@@ -68,7 +68,7 @@ class TiledMultiplier::Job {
     const int all_cols = RoundUp(cols_, kPanelCols);
     // An update is bound by memory, and so goes along whole rows of its weights if it can.
     const int panel_bytes = a_.transposed ? 4 * kTilePanelBytes : kTilePanelBytes;
-    const bool reads_panels_once = packed_ != nullptr && rows_ <= 2 * kRowMultiple;
+    const bool reads_panels_once = packed_ != nullptr ? rows_ <= 2 * kRowMultiple : !PaysToPack();
     const int fitting =
         std::min(reads_panels_once ? all_cols : panel_bytes / static_cast<int>(sizeof(In)) / inner_,
                  kTileSums / std::min(rows_, kRowStep));
@@ -84,6 +84,8 @@ class TiledMultiplier::Job {
       tile_cols_ = StripSize(cols_, tile_cols_, kPanelCols, threads_.Count());
     }
   }
+
+  bool PaysToPack() const { return !std::is_same_v<T, float> || rows_ >= 4; }
 
   bool WritesInPlace() const {
     return as_they_are_ && as_they_are_.stride == cols_ && cols_ % kColMultiple == 0;
@@ -162,12 +164,11 @@ class TiledMultiplier::Job {
     return rows;
   }
 
-  // Null if the rows are so few that b is better read as it is.
+  // Null if b is to be read as it is.
   const Weight* PreparedPanels(int first, int count, const Room& room) const {
-    constexpr int kFewestRowsToPack = 4;
     if (packed_ != nullptr)
       return static_cast<const Weight*>(packed_->panels.get()) + PanelElements<Weight>(inner_, first);
-    if (std::is_same_v<T, float> && rows_ < kFewestRowsToPack) return nullptr;
+    if (!PaysToPack()) return nullptr;
     if constexpr (!kInt8) PackPanels(threads_.Instructions(), ColsOf(b_, first, count), room.panels);
     return room.panels;
   }
