@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 FEATURE_DIM = 40
+CPU_WORKLOADS = "dnn-timit,dnn-swbd,lstmp-rm,blstmp-rm"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,19 @@ class Workload:
     @property
     def momentum(self) -> float:
         return 0.0 if self.kind == "dnn" else 0.9
+
+    def weight_matrices(self) -> list[tuple[int, int, bool]]:
+        """Each one's inputs and outputs, and whether its inputs are the features."""
+        matrices, dim = [], self.input_dim
+        directions, outputs = 2 if self.kind == "blstmp" else 1, self.projection or self.width
+        for layer in range(self.layers):
+            if self.kind == "dnn":
+                matrices.append((dim, self.width, layer == 0))
+            else:
+                gates = [(dim, 4 * self.width, layer == 0), (outputs, 4 * self.width, False)]
+                matrices += (gates + [(self.width, outputs, False)] * (self.projection > 0)) * directions
+            dim = directions * outputs
+        return [*matrices, (dim, self.pdfs, False)]
 
     def prototype(self) -> str:
         """The network in Kaldi's prototype syntax. Kaldi itself has no plain <Lstm>."""
