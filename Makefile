@@ -2,8 +2,11 @@
 #   make test JOBS=8 CMAKE_FLAGS=-DSENONE_CUDA=OFF
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
+SANITIZE ?= address,undefined
+comma := ,
 
-.PHONY: build demo test lint format clean
+.PHONY: build demo install package test sanitize lint format clean
 
 # A first build leaves the tests out, so that it needs no GoogleTest.
 build:
@@ -15,11 +18,25 @@ demo: build
 	@tools/setup.sh recipes
 	@egs/demo/run.sh
 
+install: build
+	cmake --install build --strip --prefix "$(PREFIX)"
+
+package: build
+	@tools/setup.sh package
+	cpack --config build/CPackConfig.cmake
+
 test:
 	@tools/setup.sh build test
 	cmake -B build -G Ninja -DSENONE_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS)
 	ctest --test-dir build -j $(JOBS) --output-on-failure --no-tests=error
+
+sanitize: folder = build/sanitize-$(firstword $(subst $(comma), ,$(SANITIZE)))
+sanitize:
+	@tools/setup.sh build test
+	cmake -B $(folder) -G Ninja -DSENONE_CUDA=OFF -DSENONE_SANITIZE=$(SANITIZE) $(CMAKE_FLAGS)
+	cmake --build $(folder) -j $(JOBS) --target senone-tests
+	ctest --test-dir $(folder) -j $(JOBS) --output-on-failure --no-tests=error
 
 lint:
 	@tools/setup.sh build test lint python

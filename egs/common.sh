@@ -5,7 +5,10 @@ set -euo pipefail
 export LC_ALL=C
 
 egs=$(dirname -- "$(realpath -- "${BASH_SOURCE[0]}")")
-bin=${SENONE_BIN:-$egs/../build/bin} # Called by path, as Kaldi has programs of the same names.
+# Programs are called by path, as Kaldi has some of the same names. They are an installation's or a checkout's.
+bin=$egs/../bin
+[[ -d $bin ]] || bin=$egs/../build/bin
+bin=${SENONE_BIN:-$bin}
 
 die() { printf '%s: %s\n' "$0" "$*" >&2; exit 1; }
 absolute() { if [[ $1 == /* ]]; then printf %s "$1"; else printf %s "$PWD/$1"; fi; }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for some of: build, recipes, test, lint, python.
+# Installs what is missing for some of: build, recipes, package, test, lint, python.
 # With nothing missing, it does nothing. System packages come from apt; the rest goes under build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -7,6 +7,7 @@ cd "$(dirname "$0")/.."
 declare -A packages=(
   [build]="g++ make cmake ninja-build libdnnl-dev libboost-program-options-dev libspdlog-dev libxxhash-dev nlohmann-json3-dev"
   [recipes]="espeak-ng sox git ca-certificates"
+  [package]="dpkg-dev file"
   [test]="libgtest-dev libgmock-dev"
   [lint]="clang-format-19 clang-tidy-19 shellcheck"
   [python]="python3-venv"

@@ -12,8 +12,12 @@ read_options --exp "$@"
 exp=$(absolute "$exp")
 mkdir -p "$exp"
 
-cmake --install "$bin/.." --prefix "$exp/prefix"
-cmake -S "$egs/streaming" -B "$exp/build" -G Ninja -DCMAKE_PREFIX_PATH="$exp/prefix"
+prefix=$egs/../../.. # That of an installed copy of this script.
+if [[ -e $bin/../CMakeCache.txt ]]; then
+  prefix=$exp/prefix
+  cmake --install "$bin/.." --prefix "$prefix" >/dev/null
+fi
+cmake -S "$egs/streaming" -B "$exp/build" -DCMAKE_PREFIX_PATH="$prefix"
 cmake --build "$exp/build"
 
 # An untrained LSTM, and 123 random frames.

@@ -1,0 +1,61 @@
+# What `cmake --install` and CPack put where, besides the streaming library. See docs/installing.md.
+include(GNUInstallDirs)
+
+# Most programs have the names of Kaldi's or TNet's, so all go in a folder of their own, and only the rest get
+# a link in bin.
+set(own_dir lib/senone)
+set(shared_dir ${CMAKE_INSTALL_DATADIR}/senone)
+set(completions_dir ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+
+# Both paths are under the prefix. The link is relative, so that the tree can be moved.
+function(install_link link target)
+  cmake_path(GET link PARENT_PATH folder)
+  cmake_path(RELATIVE_PATH target BASE_DIRECTORY ${folder})
+  set(staged ${CMAKE_BINARY_DIR}/links/${link})
+  file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/links/${folder})
+  file(CREATE_LINK ${target} ${staged} SYMBOLIC)
+  install(FILES ${staged} DESTINATION ${folder})
+endfunction()
+
+get_target_property(programs programs MANUALLY_ADDED_DEPENDENCIES)
+foreach(target IN LISTS programs)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/../lib INSTALL_RPATH_USE_LINK_PATH ON)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL MODULE_LIBRARY)
+    string(REGEX REPLACE "^senone-(cuda|nccl)$" cuda component ${target})
+    string(REPLACE senone- "" component ${component})
+    install(TARGETS ${target} DESTINATION ${own_dir}/lib COMPONENT ${component})
+    continue()
+  endif()
+  install(TARGETS ${target} DESTINATION ${own_dir}/bin)
+  if(target MATCHES "^senone-|^nnet-train$")
+    install_link(${CMAKE_INSTALL_BINDIR}/${target} ${own_dir}/bin/${target})
+  endif()
+  if(NOT target MATCHES "^T")
+    install_link(${completions_dir}/${target} ${shared_dir}/tools/completion.sh)
+  endif()
+endforeach()
+
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${shared_dir})
+install(DIRECTORY docs egs DESTINATION ${shared_dir} USE_SOURCE_PERMISSIONS PATTERN exp EXCLUDE)
+install(PROGRAMS tools/completion.sh tools/import_pytorch_lstm.py DESTINATION ${shared_dir}/tools)
+install_link(${shared_dir}/bin ${own_dir}/bin)  # For the recipes.
+
+# The modules have packages of their own, so that the main one needs neither CUDA nor MPI.
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_NAME senone)
+set(CPACK_PACKAGE_CONTACT "The Senone authors")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Trains and runs neural acoustic models for speech recognition")
+set(CPACK_PACKAGE_DESCRIPTION "A successor to Kaldi's nnet1 and to TNet, for CPUs and NVIDIA GPUs.")
+set(CPACK_PACKAGE_DIRECTORY ${CMAKE_BINARY_DIR}/packages)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_MAIN_PACKAGE_NAME senone)
+set(CPACK_DEBIAN_MAIN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "senone-cuda, senone-mpi, espeak-ng, sox")
+set(CPACK_DEBIAN_MPI_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "senone (= ${PROJECT_VERSION}), openmpi-bin")
+set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "senone (= ${PROJECT_VERSION})")
+include(CPack)
