@@ -14,6 +14,7 @@ class Digest {
     AddBytes(std::as_bytes(std::span(values)));
   }
 
+  std::uint64_t Value() const { return value_; }
   std::string Hex() const;
   bool operator==(const Digest&) const = default;
 

@@ -33,6 +33,9 @@ class TableLookup {
     return table_.Specifier().script ? FindInScript(key) : FindInArchive(key);
   }
 
+  // Promises that only keys that pass this test are asked for, so that the values of others need not be kept.
+  void ExpectOnly(KeyTest is_expected) { is_expected_ = std::move(is_expected); }
+
   // Frees the value of a key that will not be asked for again, whether or not it has been.
   void Forget(const std::string& key) {
     if (table_.Specifier().archive) FindInArchive(key);
@@ -75,12 +78,14 @@ class TableLookup {
       Fail("{}: it stands after {}, against the flag 's'", Where(table_.Key()), last_read_);
     }
     last_read_ = table_.Key();
+    if (is_expected_ && !is_expected_(last_read_)) value_ = Value{};
     if (!values_.emplace(last_read_, std::move(value_)).second) FailRepeated(last_read_);
     return true;
   }
 
   TableReader table_;
   ReadValue read_;
+  KeyTest is_expected_;
   std::map<std::string, ScriptEntry> entries_;
   std::map<std::string, Value> values_;
   Value value_{};

@@ -34,6 +34,7 @@ class KaldiTargets final : public TargetTable {
   const Posterior* Find(const UtteranceId& utterance, int /*frames*/) override {
     return table_.Find(utterance.key);
   }
+  void ExpectOnly(const KeyTest& is_expected) override { table_.ExpectOnly(is_expected); }
   void Forget(const UtteranceId& utterance) override { table_.Forget(utterance.key); }
   void Finish() override { table_.Finish(); }
 

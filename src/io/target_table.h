@@ -41,6 +41,7 @@ class TargetTable {
   virtual const Posterior* Find(const UtteranceId& utterance, int frames) = 0;
 
   // As in TableLookup.
+  virtual void ExpectOnly(const KeyTest& /*is_expected*/) {}
   virtual void Forget(const UtteranceId& /*utterance*/) {}
   virtual void Finish() {}
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 namespace senone {
@@ -14,5 +15,7 @@ struct UtteranceId {
 
   const std::string& Name() const { return logical_name.empty() ? key : logical_name; }
 };
+
+using KeyTest = std::function<bool(const std::string& key)>;
 
 }  // namespace senone

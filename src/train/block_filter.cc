@@ -22,7 +22,6 @@ BlockFilter::BlockFilter(Device& device, const Sharing& sharing,
     const int rows = parameter->Rows(), cols = parameter->Cols();
     filtered_.push_back(
         {parameter, CuMatrix<float>(device, rows, cols), CuMatrix<float>(device, rows, cols)});
-    device.Apply(rows, cols, CopyWeights{parameter->Master(), {filtered_.back().start.View()}});
     shapes.push_back({rows, cols});
     columns += cols;
   }
@@ -43,10 +42,17 @@ void BlockFilter::ListState(NamedState& state) {
   }
 }
 
-void BlockFilter::SetOff(float back) {
+void BlockFilter::BeginPass() {
+  for (const auto& [parameter, start, step] : filtered_) {
+    device_.Apply(parameter->Rows(), parameter->Cols(), CopyWeights{parameter->Master(), {start.View()}});
+    SetAll(device_, step.View(), 0);
+  }
+}
+
+void BlockFilter::EndPass() {
   for (const auto& [parameter, start, step] : filtered_) {
     device_.Apply(parameter->Rows(), parameter->Cols(),
-                  SetOffFrom{start.View(), step.View(), back, parameter->Master()});
+                  SetOffFrom{start.View(), step.View(), momentum_, parameter->Master()});
     constrain_(*parameter);
   }
 }

@@ -26,9 +26,10 @@ class BlockFilter {
 
   void ListState(NamedState& state);
 
-  // Between passes the parameters are the model's, and within one they start each block from ahead of it.
-  void BeginPass() { SetOff(0); }
-  void EndPass() { SetOff(momentum_); }
+  // Between passes the parameters are the model's, and within one they start each block from ahead of it. The
+  // momentum starts from zero in each, as it would carry the last one's learning rate into it.
+  void BeginPass();
+  void EndPass();
 
   // `share` is this rank's, of the block's frames. If a rank has diverged, nothing is merged, and all get
   // false.
@@ -42,7 +43,6 @@ class BlockFilter {
 
   float Norm(const std::function<MatrixView<float>(int)>& matrix);
   std::optional<int> DivergedRank(float share);
-  void SetOff(float back);
 
   Device& device_;
   Ranks& ranks_;

@@ -107,7 +107,9 @@ Examples ExampleReader::Read(int frames) {
   return examples;
 }
 
-void ExampleReader::KeepOnly(TableReader::Filter wanted) {
+void ExampleReader::KeepOnly(TableReader::Filter wanted, const KeyTest& may_be_wanted) {
+  targets_->ExpectOnly(may_be_wanted);
+  if (frame_weights_) frame_weights_->ExpectOnly(may_be_wanted);
   features_->KeepOnly([this, wanted = std::move(wanted)](const UtteranceId& utterance) {
     NoteKey(utterance);
     if (wanted(utterance)) return true;

@@ -84,9 +84,9 @@ class ExampleReader {
   // has been checked to its end.
   Examples Read(int frames);
 
-  // For one of several readers of the same tables; see TableReader::KeepOnly. The caller then judges whether
-  // there were enough utterances.
-  void KeepOnly(TableReader::Filter wanted);
+  // For one of several readers of the same tables: see TableReader::KeepOnly and TableLookup::ExpectOnly. The
+  // caller then judges whether there were enough utterances.
+  void KeepOnly(TableReader::Filter wanted, const KeyTest& may_be_wanted);
 
   const DataShape& Shape() const { return shape_; }  // With what it has learned from the data.
   const TargetTable::Traits& Targets() const { return targets_->GetTraits(); }

@@ -203,7 +203,7 @@ TEST_P(RanksTest, ADivergedRankIsNotMerged) {
 TEST_P(RanksTest, AnErrorOnOneRankStopsAllWithItsMessage) {
   MakeSet("train", 20);
   MakePrototype(kDnn);
-  EXPECT_THAT(FailureOf("sed -i '2s/ [0-9]/ 7/' train.ali; " + Mpirun(3) + Command("")),
+  EXPECT_THAT(FailureOf("sed -i '2s/ [0-9]/ 7/' train.ali; " + Mpirun(2) + Command("")),
               HasSubstr("rank 1: train.ali, utterance train01: the label 7 is out of range"));
   EXPECT_EQ(Occurrences(FileBytes("stderr"), "ERROR \\("), 1);
 }
@@ -230,6 +230,25 @@ TEST_P(SharesTest, EachEntryOfAScriptIsReadOnceAndFramesAreBalanced) {
   for (int rank = 0, frames = 0; reads >> rank >> frames;) frames_of.at(rank) += frames;
   EXPECT_EQ(frames_of[0] + frames_of[1] + frames_of[2], 100 * (40 + 2 + 2));
   EXPECT_LE(std::ranges::max(frames_of) - std::ranges::min(frames_of), 2 * 40);
+}
+
+TEST_P(SharesTest, TargetsInAnotherOrderGiveTheSameModel) {
+  MakeSet("train", 30);
+  MakePrototype(kDnn);
+  TrainAnew(3, "--max-epochs=1");
+  const std::string model = FileBytes("exp/final.nnet");
+  Succeeds("sort -r -o train.ali train.ali");
+  TrainAnew(3, "--max-epochs=1");
+  EXPECT_TRUE(FileBytes("exp/final.nnet") == model);
+}
+
+TEST_P(SharesTest, BlocksCountOnlyFramesThatAreTrainedOn) {
+  MakeSet("train", 20);
+  MakePrototype(kDnn);
+  Succeeds(
+      "awk '{ for (i = 2; i <= NF; i++) $i = i < 12; $1 = $1 \" [\"; print $0, \"]\" }' train.ali >weights");
+  EXPECT_THAT(TrainAnew(2, "--max-epochs=1 --frame-weights=ark:weights --minibatch-size=5 --block-frames=10"),
+              HasSubstr("their models 9 times"));
 }
 
 TEST_P(SharesTest, WhatTheRanksCannotShareIsRefused) {

@@ -29,7 +29,7 @@ class TriplingLink final : public Link {
 
 // In the paper's terms: G(t) = mean(t) - Wg(t-1);  D(t) = momentum D(t-1) + G(t);  W(t) = W(t-1) + D(t);
 // Wg(t) = W(t) + momentum D(t).
-TEST_P(BlockFilterTest, FollowsThePublishedRecursionAcrossPasses) {
+TEST_P(BlockFilterTest, FollowsThePublishedRecursionInEachPass) {
   constexpr int kRows = 5, kCols = 37;
   constexpr float kMomentum = 0.75F, kShare = 0.25F;
   for (const bool in_halves : {false, true}) {
@@ -44,6 +44,7 @@ TEST_P(BlockFilterTest, FollowsThePublishedRecursionAcrossPasses) {
     const auto ahead = [&](int r, int c) { return model(r, c) + kMomentum * step(r, c); };
     for (int pass = 0; pass < 2; ++pass) {
       filter.BeginPass();
+      step = Matrix64(kRows, kCols);
       for (int block = 0; block < 3; ++block) {
         ASSERT_TRUE(IsNear(weights.ToHost(), ahead, {1e-5}));
         const HostMatrix progress = RandomMatrix(random_, kRows, kCols, 0.1F);

@@ -31,8 +31,10 @@ class NcclLink final : public Link {
   NcclLink(const NcclLink&) = delete;
   NcclLink& operator=(const NcclLink&) = delete;
 
-  // After an error, the others would be waited for in vain.
-  ~NcclLink() override { std::uncaught_exceptions() > 0 ? ncclCommAbort(ranks_) : ncclCommDestroy(ranks_); }
+  // Even ncclCommAbort may wait for the other ranks, so after an error the ending is left to MPI.
+  ~NcclLink() override {
+    if (std::uncaught_exceptions() == 0) ncclCommDestroy(ranks_);
+  }
 
   void Offer(int number, const Part& /*part*/) override { device_.Mark(number); }
 

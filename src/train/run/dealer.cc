@@ -7,12 +7,25 @@
 
 namespace senone {
 
-bool Dealer::Takes(const UtteranceId& utterance) {
-  keys_.Add(utterance.Name());
-  if (takers_.empty()) DealRound();
+std::array<int, 2> Dealer::Candidates(const std::string& key) const {
+  Digest digest;
+  digest.Add(key);
+  const std::uint64_t count = ranks_.Count(), first = digest.Value() % count;
+  const std::uint64_t second =
+      (first + 1 + digest.Value() / count % std::max<std::uint64_t>(count - 1, 1)) % count;
+  return {static_cast<int>(std::min(first, second)), static_cast<int>(std::max(first, second))};
+}
+
+bool Dealer::MayTake(const std::string& key) const {
+  return std::ranges::count(Candidates(key), ranks_.Rank()) > 0;
+}
+
+bool Dealer::Takes(const std::string& key) {
+  keys_.Add(key);
+  if (entries_ == next_comparison_) Compare(/*at_end=*/false);
   ++entries_;
-  const int taker = takers_.back();
-  takers_.pop_back();
+  const int taker = std::ranges::min(Candidates(key), {}, [&](int rank) { return expected_frames_[rank]; });
+  expected_frames_[taker] += usual_length_;
   return taker == ranks_.Rank();
 }
 
@@ -21,38 +34,28 @@ std::int64_t Dealer::Count(int frames) {
   return entries_ - 1;
 }
 
-// Returns the frames of each rank.
-std::vector<std::int64_t> Dealer::Compare(bool at_end) {
+// The gaps grow with what has been dealt, which keeps both their number and the error of the last one small.
+void Dealer::Compare(bool at_end) {
+  constexpr std::int64_t kGrowth = 64, kMostForEachRank = 256;
   struct Hand {
     Digest keys;
     std::int64_t frames;
     bool at_end;
   };
-  std::vector<std::int64_t> frames;
+  expected_frames_.clear();
   for (const Hand& hand : ranks_.Each(Hand{keys_, own_frames_, at_end})) {
     if (hand.keys != keys_ || hand.at_end != at_end) {
       Fail(
           "{} does not give ranks {} and {} the same keys in the same order; a command that shuffles needs a "
           "fixed seed",
-          table_name_, ranks_.Rank(), frames.size());
+          table_name_, ranks_.Rank(), expected_frames_.size());
     }
-    frames.push_back(hand.frames);
+    expected_frames_.push_back(hand.frames);
   }
-  return frames;
-}
-
-// Rounds grow with what has been dealt, which keeps both their number and the error of the last one small.
-void Dealer::DealRound() {
-  constexpr std::int64_t kGrowth = 64, kMostForEachRank = 256;
-  std::vector<std::int64_t> frames = Compare(/*at_end=*/false);
-  const std::int64_t usual_length =
-      std::reduce(frames.begin(), frames.end()) / std::max<std::int64_t>(entries_, 1) + 1;
-  takers_.resize(std::clamp<std::int64_t>(entries_ / kGrowth, 1, kMostForEachRank * ranks_.Count()));
-  for (int& taker : takers_) {
-    taker = static_cast<int>(std::ranges::min_element(frames) - frames.begin());
-    frames[taker] += usual_length;
-  }
-  std::ranges::reverse(takers_);
+  usual_length_ =
+      std::reduce(expected_frames_.begin(), expected_frames_.end()) / std::max<std::int64_t>(entries_, 1) + 1;
+  next_comparison_ =
+      entries_ + std::clamp<std::int64_t>(entries_ / kGrowth, 1, kMostForEachRank * ranks_.Count());
 }
 
 }  // namespace senone

@@ -115,7 +115,8 @@ std::vector<int> TrainingData::ReadTables(DataOptions tables, const DataShape& e
   ExampleReader reader(tables, expected);
   const bool deals = ranks_.Count() > 1;
   if (deals) {
-    reader.KeepOnly([&](const UtteranceId& utterance) { return dealer.Takes(utterance); });
+    reader.KeepOnly([&](const UtteranceId& utterance) { return dealer.Takes(utterance.key); },
+                    [&](const std::string& key) { return dealer.MayTake(key); });
     LogAsRank(ranks_.Rank(), Severity::kWarning);  // Only it knows what is wrong with its share.
   }
   const int first = store_->Size();
@@ -190,6 +191,7 @@ void TrainingData::Summarize() {
     Examples one = store_->Read({&number, 1});
     one.RemoveMargins();
     moments.Add(one.features);
+    own_frames_with_weight_ += std::ssize(one.weights) - std::ranges::count(one.weights, 0.0F);
     for (int t = 0; t < one.features.rows; ++t) {
       for (const Target& target : one.targets.Frame(t)) counts[target.id] += one.weights[t] * target.mass;
     }

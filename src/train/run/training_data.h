@@ -39,6 +39,7 @@ class TrainingData {
   const DataShape& Shape() const { return shape_; }
   const Set& TrainSet() const { return train_; }
   const Set& CvSet() const { return cv_; }
+  std::int64_t OwnFramesWithWeight() const { return own_frames_with_weight_; }  // In the training set.
   const std::vector<SkippedUtterance>& Skipped() const { return skipped_; }
   std::string Fingerprint() const { return digest_.Hex(); }
 
@@ -74,6 +75,7 @@ class TrainingData {
   std::vector<Utterance> resident_;
   std::vector<int> lengths_;
   Set train_, cv_;
+  std::int64_t own_frames_with_weight_ = 0;
   int frames_in_budget_ = 1;
   std::vector<SkippedUtterance> skipped_;
   Digest digest_;
