@@ -41,6 +41,7 @@ struct StepValues {
   std::uint32_t random_key = 0;
   float dropout_rate = kOwnRate;  // Or one for every Dropout, from a schedule.
   float update_number = 1;        // Since training began, from 1.
+  float update_in_block = 1;      // The same, but under BMUF since the block began.
 };
 
 // Row t * streams + s holds time step t of stream s. A stream may hold several utterances, with at least one

@@ -26,7 +26,6 @@ BlockFilter::BlockFilter(Device& device, const Sharing& sharing,
     columns += cols;
   }
   for (const auto& [name, matrix] : moments) {
-    if (matrix->View().rows == 0) continue;
     moments_.push_back(matrix->View());
     shapes.push_back({moments_.back().rows, moments_.back().cols});
   }

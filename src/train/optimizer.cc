@@ -35,7 +35,27 @@ Optimizer<T>::Optimizer(Device& device, const std::deque<Parameter>& parameters,
 
 template <class T>
 void Optimizer<T>::BeginPass() {
-  if (options_.kind != OptimizerKind::kSgd) return;
+  if (options_.kind == OptimizerKind::kSgd) ClearMeans();
+}
+
+template <class T>
+NamedState Optimizer<T>::AveragedBetweenBlocks() {
+  NamedState state;
+  ListState(state);
+  std::erase_if(state, [&](const auto& named) {
+    return named.second->View().rows == 0 ||
+           (options_.kind == OptimizerKind::kAdamW && named.first.ends_with(".mean"));
+  });
+  return state;
+}
+
+template <class T>
+void Optimizer<T>::BeginBlock() {
+  if (options_.kind == OptimizerKind::kAdamW) ClearMeans();
+}
+
+template <class T>
+void Optimizer<T>::ClearMeans() {
   for (auto& [parameter, slot] : slots_) SetAll(device_, slot.mean.View(), 0);
 }
 

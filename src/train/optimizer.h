@@ -37,6 +37,11 @@ class Optimizer final : public GradientSink<T> {
   // As in Kaldi, SGD's momentum starts from zero in each pass over the data.
   void BeginPass();
 
+  // For BMUF. One momentum that runs on into another swings ever further unless blocks are much longer than
+  // its memory, so AdamW's mean starts anew in each. SGD's cannot, as it would never gather speed.
+  NamedState AveragedBetweenBlocks();
+  void BeginBlock();
+
   void Product(const Parameter& weights, MatrixView<const T> dy, MatrixView<const T> x) override;
   void ColumnSums(const Parameter& vector, const AnyTerms& terms) override;
 
@@ -68,6 +73,7 @@ class Optimizer final : public GradientSink<T> {
     int in_exchange;                         // With one, that holds the gradient.
   };
 
+  void ClearMeans();
   bool IsOneStep(const Parameter& parameter) const;
   template <class Form>
   void Receive(const Parameter& parameter, Form form);

@@ -40,7 +40,7 @@ class TypedTrainer final : public Trainer {
         online_bptt_(options.online_bptt) {
     optimizer_.ListState(state_);
     if (options.sharing.sync == Sync::kBmuf && !optimizer_.Trained().empty()) {
-      filter_.emplace(device, options.sharing, optimizer_.Trained(), state_,
+      filter_.emplace(device, options.sharing, optimizer_.Trained(), optimizer_.AveragedBetweenBlocks(),
                       [this](const Parameter& parameter) { optimizer_.Constrain(parameter); });
       filter_->ListState(state_);
     }
@@ -57,6 +57,7 @@ class TypedTrainer final : public Trainer {
   void BeginPass(const PassSettings& settings, const PassProgress& done) override {
     settings_ = settings;
     frames_ = filter_ ? done.own_frames : done.frames;
+    if (filter_) updates_before_block_ = updates_;
     Random keys = SeededRandom(settings.seed, RandomUse::kDropout, settings.epoch);
     keys.discard(ranks_.Rank());
     dropout_key_ = static_cast<std::uint32_t>(keys());
@@ -75,7 +76,7 @@ class TypedTrainer final : public Trainer {
       updates_ += settings_.training ? 1 : 0;
       steps.push_back({rows, rates.learn_rate, batch.num_frames, batch.last_step,
                        Hash(dropout_key_, static_cast<std::uint32_t>(frames_)), rates.dropout_rate,
-                       static_cast<float>(updates_)});
+                       static_cast<float>(updates_), static_cast<float>(updates_ - updates_before_block_)});
       schedules_dropout_ = rates.dropout_rate != StepValues::kOwnRate;
       rows += batch.shape.Rows();
       frames_ += batch.num_frames;
@@ -94,7 +95,8 @@ class TypedTrainer final : public Trainer {
   }
 
   bool MergeBlock(float share) override {
-    updates_ = ranks_.Max(updates_);
+    updates_before_block_ = updates_ = ranks_.Max(updates_);
+    optimizer_.BeginBlock();
     return !filter_ || filter_->Merge(share);
   }
 
@@ -187,6 +189,7 @@ class TypedTrainer final : public Trainer {
   DeviceMemory online_workspace_{device_};
   PassSettings settings_;
   std::int64_t updates_ = 0, frames_ = 0;  // In all, and in this pass.
+  std::int64_t updates_before_block_ = 0;
   std::uint32_t dropout_key_ = 0;
   bool schedules_dropout_ = false;
 };

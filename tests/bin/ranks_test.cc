@@ -172,6 +172,22 @@ TEST_P(RanksTest, BmufLearnsAndLeavesWhatOneProcessDoes) {
   }
 }
 
+// With one update in a block, no momentum and no second rank, each step of AdamW has only its own gradient.
+TEST_P(RanksTest, AdamWsMeanStartsAnewInEachBlock) {
+  MakeSet("train", 5);
+  MakePrototype(kDnn);
+  const std::string options =
+      "--optimizer=adamw --schedule=newbob --weight-decay=0 --clip-norm=0 --minibatch-size=1000 "
+      "--cv-features=ark:train.feats --sync=bmuf";
+  TrainAnew(1, options + " --max-epochs=1");
+  const HostMatrix before = ReadCheckpoint("exp/checkpoint").best.tensors.at("3.bias");
+  TrainAnew(1, options + " --max-epochs=2");
+  // The gradient hardly changes, so g / sqrt(v) is near 1 or -1. A wrong bias correction would halve it or
+  // worse.
+  const HostMatrix after = ReadCheckpoint("exp/checkpoint").best.tensors.at("3.bias");
+  for (int c = 0; c < after.cols; ++c) EXPECT_NEAR(std::abs(after(0, c) - before(0, c)), 0.002, 0.0002);
+}
+
 TEST_P(RanksTest, BmufResumesToTheSameBytes) { ExpectExactResuming("--block-frames=50"); }
 
 TEST_P(RanksTest, AllreduceResumesToTheSameBytes) { ExpectExactResuming("--sync=allreduce"); }

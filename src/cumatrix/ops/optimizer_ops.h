@@ -8,6 +8,7 @@ namespace senone {
 // An epilogue. With g the gradient's mean over the batch's frames, in update t:
 //   m = b1 m + (1 - b1) g;  v = b2 v + (1 - b2) g^2;
 //   w = w (1 - rate * decay) - rate * (m / (1 - b1^t)) / (sqrt(v / (1 - b2^t)) + epsilon).
+// BMUF starts m anew in each block, so b1's t counts from there.
 struct AdamStep {
   static constexpr float kBeta1 = 0.9F, kBeta2 = 0.999F, kEpsilon = 1e-8F;
 
@@ -30,7 +31,7 @@ struct AdamStep {
     const float rate = step->learn_rate * coefficient, t = step->update_number;
     per_frame = 1 / static_cast<float>(step->num_frames);
     kept = 1 - rate * weight_decay;
-    mean_scale = rate / (1 - Exp(t * kLnBeta1));
+    mean_scale = rate / (1 - Exp(step->update_in_block * kLnBeta1));
     square_scale = 1 / (1 - Exp(t * kLnBeta2));
   }
 

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "nnet/network.h"
+#include "train/run/block_length.h"
 #include "train/run/console.h"
 #include "train/run/identity.h"
 #include "train/run/run_results.h"
@@ -47,24 +48,6 @@ BatchOptions CrossValidationBatching(const Model& model, const BatchOptions& tra
           .num_streams = std::max(training.num_streams, 32),
           .max_batch_frames = training.max_batch_frames,
           .few_shapes = training.few_shapes};
-}
-
-// Block momentum takes about as many blocks as there are ranks to gather speed, so an epoch should have many
-// times that. Beyond some length, a block saves no more time, and its ranks only drift further apart.
-int DefaultBlockFrames(const BatchOptions& batching, std::int64_t frames, std::int64_t utterances,
-                       std::int64_t ranks) {
-  constexpr std::int64_t kFewestBatches = 2, kMostBatches = 128, kMostFrames = 1 << 30;
-  const std::int64_t blocks = 16 * std::max<std::int64_t>(ranks - 1, 1);
-  std::int64_t batch = batching.minibatch_size;  // Online too, where a batch says nothing.
-  if (batching.batching == Batching::kChunks)
-    batch = std::int64_t{batching.num_streams} * batching.chunk_steps;
-  if (batching.batching == Batching::kUtterances) {
-    const std::int64_t length = frames / utterances;
-    batch =
-        std::max(std::min<std::int64_t>(batching.num_streams * length, batching.max_batch_frames), length);
-  }
-  return static_cast<int>(
-      std::min(Clamp(frames / ranks / blocks, kFewestBatches * batch, kMostBatches * batch), kMostFrames));
 }
 
 class TrainingRun {
@@ -112,9 +95,10 @@ class TrainingRun {
     share_.frames = options_.batching.batching == Batching::kFrames ? data_.OwnFramesWithWeight()
                                                                     : data_.TrainSet().own_frames;
     const std::int64_t frames = ranks_.Sum(share_.frames);
-    if (options_.block_frames == 0)
-      options_.block_frames =
-          DefaultBlockFrames(options_.batching, frames, data_.TrainSet().utterances, ranks_.Count());
+    if (options_.block_frames == 0) {
+      options_.block_frames = DefaultBlockFrames(options_.batching, job_.Options().optimizer.momentum, frames,
+                                                 data_.TrainSet().utterances, ranks_.Count());
+    }
     share_.blocks =
         static_cast<int>(Clamp<std::int64_t>(frames / ranks_.Count() / options_.block_frames, 1, INT_MAX));
     Log("The ranks merge their models {} times an epoch, with a block momentum of {:.3g}", share_.blocks,
