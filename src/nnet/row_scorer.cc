@@ -108,7 +108,7 @@ int FramesInBatch(const Device& device, int input_dim, std::span<const Layer> la
   std::int64_t floats_per_frame = parts.front.empty() ? input_dim : parts.front.back().output_dim;
   for (const Layer& layer : parts.middle) floats_per_frame += layer.output_dim;
   const std::int64_t floats = std::int64_t{1} << (device.IsGpu() ? 27 : 25);
-  const int frames = device.IsGpu() ? 8192 * (recurrent ? 16 : 1) : 512 * (recurrent ? 32 : 1);
+  const int frames = device.IsGpu() ? 8192 * (recurrent ? 16 : 1) : (recurrent ? 16384 : 384);
   return static_cast<int>(std::clamp<std::int64_t>(floats / floats_per_frame, 1, frames));
 }
 
