@@ -17,6 +17,7 @@ import bare_rate
 from command_line import Corpus, give_kaldi_its_best_kernels, initialize, job_command, run
 from workloads import CPU_WORKLOADS, Workload, select
 
+MEAN_UTTERANCE = 500  # frames; in training, every stream needs one
 RECURRENT_BATCH = 16384  # frames, in nnet-forward
 Turn = Callable[[], dict[str, float]]  # gives frames/s by the name of a table's row
 
@@ -28,12 +29,12 @@ def program_turn(name: str, command: list[str], batch_frames: int, corpus: Corpu
         return corpus.write_lists(wanted_frames)[0], run(command, corpus.folder)[0]
 
     short = fewest_frames = max(1000, batch_frames)
-    idle_seconds = min(timed(1)[1] for _ in range(2))
-    while (busy_seconds := timed(short)[1] - idle_seconds) < seconds / 8:
+    while (busy_seconds := timed(2 * short)[1] - timed(short)[1]) < seconds / 8:
         short *= 3
     short = max(fewest_frames, int(short * seconds / 4 / busy_seconds))
 
     def turn() -> dict[str, float]:
+        timed(fewest_frames)  # In a virtual machine, memory that has lain free is slow to touch.
         (few, short_seconds), (many, long_seconds) = timed(short), timed(4 * short)
         return {name: (many - few) / (long_seconds - short_seconds)}
 
@@ -57,7 +58,7 @@ def stream_turn(precision: str, args: argparse.Namespace, folder: Path) -> dict[
 def turns_for(load: Workload, args: argparse.Namespace, folder: Path) -> list[Turn]:
     initialize(load, args.bin, folder)
     # The shorter run must fill a batch, so that both take the same memory. Kaldi scores utterances one by one.
-    kaldi_batch = load.frames_per_update if args.job == "train" else 1
+    kaldi_batch = load.batch * (1 if load.kind == "dnn" else MEAN_UTTERANCE) if args.job == "train" else 1
     batch = RECURRENT_BATCH if args.job == "forward" and load.kind != "dnn" else 2 * kaldi_batch
     timer = partial(program_turn, corpus=Corpus(folder, load, 0), seconds=args.seconds)
     turns: list[Turn] = []
