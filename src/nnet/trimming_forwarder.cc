@@ -43,7 +43,7 @@ class TrimmingForwarder final : public Forwarder {
 std::unique_ptr<Forwarder> CreateInStages(Device& device, Precision precision, int input_dim,
                                           std::span<const Layer> layers, const ScoreOptions& options,
                                           SharedParameters* shared) {
-  const auto head = std::find_if(layers.rbegin(), layers.rend(), IsRecurrent).base();
+  const auto head = std::ranges::find_if(layers.rbegin(), layers.rend(), IsRecurrent).base();
   const std::span<const Layer> lower(layers.begin(), head), upper(head, layers.end());
   if (device.IsGpu() || lower.empty() || upper.empty() || ContextOf(upper) != Context::kFrame)
     return Forwarder::Create(device, precision, input_dim, layers, options, shared);
