@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <map>
 #include <oneapi/dnnl/dnnl.hpp>
 #include <string_view>
@@ -25,6 +26,23 @@ class LibraryOnOneThread {
 
  private:
   int before_ = omp_get_max_threads();
+};
+
+// While it exists, this thread runs no signal handler. oneDNN's sgemm points the stack at its workspace on
+// the heap, so a handler's frame would overwrite whatever lies below that.
+class SignalsHeld {
+ public:
+  SignalsHeld() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  SignalsHeld(const SignalsHeld&) = delete;
+  SignalsHeld& operator=(const SignalsHeld&) = delete;
+  ~SignalsHeld() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
 };
 
 void CheckProduct(dnnl_status_t status) {
@@ -98,6 +116,7 @@ bool HasPanelKernel(InstructionSet set) {
 
 void Sgemm(Operand<float> a, Operand<float> b, MatrixView<float> c, float alpha, float beta) {
   const LibraryOnOneThread alone;
+  const SignalsHeld held;
   CheckProduct(dnnl_sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', c.rows, c.cols, a.Cols(), alpha,
                           a.view.data, a.view.stride, b.view.data, b.view.stride, beta, c.data, c.stride));
 }
