@@ -43,7 +43,7 @@ tidy_all() {
   printf '%s\n' "$@" | xargs -P "${JOBS:-$(nproc)}" -n 1 bash -c 'tidy "${1%/}"' tidy
 }
 
-mapfile -t cpp < <(find src tests egs -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+mapfile -t cpp < <(find src tests egs tools -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 if [[ ${1:-} == --format ]]; then
   clang-format-19 -i "${cpp[@]}"
 elif (($#)); then
@@ -53,6 +53,6 @@ else
   git ls-files -z --cached --others --exclude-standard '*.sh' .ci/run | xargs -0 shellcheck --external-sources
   build/venv/bin/ruff check
   git ls-files -z --cached --others --exclude-standard '*.py' ':!tests' | xargs -0 build/venv/bin/mypy
-  mapfile -t units < <(find src tests egs -name '*.cu' -print -o -name '*.cc' -printf '%h\n' | sort -ru)
+  mapfile -t units < <(find src tests egs tools -name '*.cu' -print -o -name '*.cc' -printf '%h\n' | sort -ru)
   tidy_all "${units[@]}"
 fi

@@ -93,6 +93,8 @@ class RanksTest : public TrainProgramTest, public testing::WithParamInterface<Ba
     const std::string model = FileBytes("exp/final.nnet");
     const std::vector<double> losses = CvLosses();
     ASSERT_TRUE(Eventually([&] { return InterruptEachRank(options); }));
+    const HostMatrix mean = ReadCheckpoint("exp/checkpoint").within_epoch.tensors.at("state/3.bias.mean");
+    EXPECT_EQ(mean(0, 0) == 0, sync != "--sync=allreduce") << "AdamW's mean starts anew in each block";
     EXPECT_THAT(FailureOf(Mpirun(2) + Command(options)),
                 AllOf(HasSubstr("on 3 ranks' and is '"), Not(HasSubstr("the data changed"))));
     const std::string announcement = RunPosition::Now().Announcement();
@@ -173,11 +175,12 @@ TEST_P(RanksTest, BmufLearnsAndLeavesWhatOneProcessDoes) {
 }
 
 // With one update in a block, no momentum and no second rank, each step of AdamW has only its own gradient.
-TEST_P(RanksTest, AdamWsMeanStartsAnewInEachBlock) {
+TEST_P(RanksTest, AdamWsStepsKeepTheirSizeAcrossBlocks) {
   MakeSet("train", 5);
   MakePrototype(kDnn);
   const std::string options =
-      "--optimizer=adamw --schedule=newbob --weight-decay=0 --clip-norm=0 --minibatch-size=1000 "
+      "--optimizer=adamw --schedule=newbob --start-halving-impr=0 --weight-decay=0 --clip-norm=0 "
+      "--minibatch-size=1000 "
       "--cv-features=ark:train.feats --sync=bmuf";
   TrainAnew(1, options + " --max-epochs=1");
   const HostMatrix before = ReadCheckpoint("exp/checkpoint").best.tensors.at("3.bias");
