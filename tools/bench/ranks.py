@@ -31,7 +31,11 @@ def write_inputs(folder: Path, load: Workload, frames: int, ranks: int) -> None:
 def rate(folder: Path, command: list[str], name: str) -> float:
     """Trains on NAME.scp."""
     shutil.rmtree(folder / name, ignore_errors=True)
-    run([*command, f"scp:{name}.scp", "ark:post.ark", "proto", name], folder)
+    try:
+        run([*command, f"scp:{name}.scp", "ark:post.ark", "proto", name], folder)
+    except RuntimeError as error:
+        if "no epoch lowered" not in str(error):  # so short a run need not learn anything
+            raise
     return float(json.loads((folder / name / "metrics.jsonl").read_text().splitlines()[-1])["frames_per_second"])
 
 
