@@ -19,7 +19,6 @@ endfunction()
 
 get_target_property(programs programs MANUALLY_ADDED_DEPENDENCIES)
 foreach(target IN LISTS programs)
-  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/../lib INSTALL_RPATH_USE_LINK_PATH ON)
   get_target_property(type ${target} TYPE)
   if(type STREQUAL MODULE_LIBRARY)
     string(REGEX REPLACE "^senone-(cuda|nccl)$" cuda component ${target})

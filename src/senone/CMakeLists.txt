@@ -8,7 +8,7 @@ set_target_properties(senone-streaming PROPERTIES
   EXPORT_NAME streaming
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
-  INSTALL_RPATH_USE_LINK_PATH ON
+  INSTALL_RPATH ""
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_features(senone-streaming INTERFACE cxx_std_17)
 target_include_directories(senone-streaming INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)

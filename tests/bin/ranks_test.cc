@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <csignal>
-#include <regex>
 #include <tuple>
 
 #include "bin/interrupt.h"
@@ -22,9 +21,10 @@ std::string Mpirun(int ranks) {
   return fmt::format("timeout 120 mpirun --allow-run-as-root --oversubscribe --bind-to none -np {} ", ranks);
 }
 
-int Occurrences(const std::string& text, const std::string& pattern) {
-  const std::regex expression(pattern);
-  return static_cast<int>(std::distance(std::sregex_iterator(text.begin(), text.end(), expression), {}));
+int Occurrences(const std::string& text, const std::string& part) {
+  int count = 0;
+  for (auto at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
+  return count;
 }
 
 class RanksTest : public TrainProgramTest, public testing::WithParamInterface<Backend> {
@@ -224,7 +224,7 @@ TEST_P(RanksTest, AnErrorOnOneRankStopsAllWithItsMessage) {
   MakePrototype(kDnn);
   EXPECT_THAT(FailureOf("sed -i '2s/ [0-9]/ 7/' train.ali; " + Mpirun(2) + Command("")),
               HasSubstr("rank 1: train.ali, utterance train01: the label 7 is out of range"));
-  EXPECT_EQ(Occurrences(FileBytes("stderr"), "ERROR \\("), 1);
+  EXPECT_EQ(Occurrences(FileBytes("stderr"), "ERROR ("), 1);
 }
 
 INSTANTIATE_ON(RanksTest, Backend::kCpu, Backend::kGpu);
