@@ -10,7 +10,7 @@ Exchange::Exchange(Link& link, Device& device, std::span<const Shape> shapes)
   };
   std::size_t total = 0;
   for (const Shape shape : shapes) total += size_of(shape);
-  float *own = own_.Array<float>(total), *sums = sums_.Array<float>(total);
+  auto *own = own_.Array<float>(total), *sums = sums_.Array<float>(total);
   for (const Shape shape : shapes) {
     if (parts_.empty() || parts_.back().own.size() >= kFewestInPart)
       parts_.push_back({{own, own}, {sums, sums}});

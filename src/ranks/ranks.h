@@ -81,6 +81,7 @@ class Ranks {
     return sums;
   }
 
+  bool Any(bool own) { return Max(own ? 1 : 0) == 1; }
   void AwaitAll() { Each(0); }
 
   // Gives every rank the vector or string of rank 0.

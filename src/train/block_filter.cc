@@ -29,7 +29,7 @@ BlockFilter::BlockFilter(Device& device, const Sharing& sharing,
     moments_.push_back(matrix->View());
     shapes.push_back({moments_.back().rows, moments_.back().cols});
   }
-  exchange_.emplace(*sharing.link, device, shapes);
+  exchange_ = std::make_unique<Exchange>(*sharing.link, device, shapes);
   column_squares_.Resize(1, columns);
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -50,7 +51,7 @@ class BlockFilter {
   Constrain constrain_;
   std::deque<Filtered> filtered_;
   std::vector<MatrixView<float>> moments_;
-  std::optional<Exchange> exchange_;  // The parameters' progress, then the moments.
+  std::unique_ptr<Exchange> exchange_;  // The parameters' progress, then the moments.
   CuMatrix<float> column_squares_{device_}, sum_of_squares_{device_, 1, 1};
 };
 

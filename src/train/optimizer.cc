@@ -14,10 +14,11 @@ Optimizer<T>::Optimizer(Device& device, const std::deque<Parameter>& parameters,
   }
   if (link != nullptr && !trained_.empty()) {
     std::vector<Exchange::Shape> from_the_top;
+    from_the_top.reserve(trained_.size());
     for (const Parameter* parameter : trained_)
       from_the_top.push_back({parameter->Rows(), parameter->Cols()});
     std::ranges::reverse(from_the_top);
-    exchange_.emplace(*link, device, from_the_top);
+    exchange_ = std::make_unique<Exchange>(*link, device, from_the_top);
   }
   const bool adam = options.kind == OptimizerKind::kAdamW;
   int columns = 0, above = static_cast<int>(trained_.size());

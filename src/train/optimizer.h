@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -49,7 +49,7 @@ class Optimizer final : public GradientSink<T> {
   void Finish();
 
   // With a link, these two follow, and only the second may be recorded.
-  bool SumsOverRanks() const { return exchange_.has_value(); }
+  bool SumsOverRanks() const { return exchange_ != nullptr; }
   void SumOverRanks() { exchange_->Sum(); }
   void ApplySums();
 
@@ -87,7 +87,7 @@ class Optimizer final : public GradientSink<T> {
   const StepValues* step_;
   std::vector<const Parameter*> trained_;
   std::map<const Parameter*, Slot> slots_;
-  std::optional<Exchange> exchange_;
+  std::unique_ptr<Exchange> exchange_;
   CuMatrix<float> column_squares_{device_}, sum_of_squares_{device_, 1, 1};
 };
 

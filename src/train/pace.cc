@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <utility>
 
 namespace senone {
 namespace {
 
-void RunFront(Trainer& trainer, PlanView& plan, std::size_t most, PassProgress& done) {
+// Returns the frames that it ran.
+std::int64_t RunFront(Trainer& trainer, PlanView& plan, std::size_t most, PassProgress& done) {
   const PlanView front = plan.TakeFront(most);
   trainer.Run(front);
   done.own_frames += front.Frames();
+  return front.Frames();
 }
 
 class FreePace final : public Pace {
@@ -81,7 +82,6 @@ class BlockPace final : public Pace {
       : trainer_(trainer), ranks_(ranks), own_frames_(own_frames), blocks_(blocks) {}
 
   Outcome Advance(PlanView& plan, PassProgress& done) override {
-    if (!block_start_) block_start_ = done.own_frames;
     const bool is_last = done.blocks + 1 == blocks_;
     // The block ends after the batch whose end is nearest to its share. The last one takes all that is left.
     const double end = static_cast<double>(own_frames_) * (done.blocks + 1) / blocks_;
@@ -92,11 +92,11 @@ class BlockPace final : public Pace {
       frames += more;
     }
     if (count > 0) {
-      RunFront(trainer_, plan, count, done);
+      frames_in_block_ += RunFront(trainer_, plan, count, done);
       return Outcome::kApart;
     }
 
-    const std::int64_t own = done.own_frames - *std::exchange(block_start_, {}), all = ranks_.Sum(own);
+    const std::int64_t own = std::exchange(frames_in_block_, 0), all = ranks_.Sum(own);
     done.frames += all;
     ++done.blocks;
     if (all > 0 && !trainer_.MergeBlock(static_cast<float>(own) / static_cast<float>(all)))
@@ -111,7 +111,7 @@ class BlockPace final : public Pace {
   Ranks& ranks_;
   std::int64_t own_frames_;
   int blocks_;
-  std::optional<std::int64_t> block_start_;
+  std::int64_t frames_in_block_ = 0;
 };
 
 }  // namespace

@@ -62,6 +62,9 @@ TEST_F(ForwardProgram, WritesLongUtterancesAmongShortOnesToEveryKindOfTable) {
 }
 
 TEST_F(ForwardProgram, DoesNotHoldALongUtterancesOutputs) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a sanitizer's own memory is beyond the limit";
+#endif
   MakeModel(9000);
   MakeFeatures("ark:feats", {12000});  // 432 MB of outputs.
   EXPECT_EQ(Succeeds("(ulimit -d 300000; nnet-forward nnet ark:feats ark:-) | wc -c").out, "432000018\n");

@@ -18,7 +18,11 @@ using testing::Not;
 using testing::Pointwise;
 
 std::string Mpirun(int ranks) {
-  return fmt::format("timeout 120 mpirun --allow-run-as-root --oversubscribe --bind-to none -np {} ", ranks);
+  // Open MPI leaks, which a sanitizer would hold against the program.
+  return fmt::format(
+      "ASAN_OPTIONS=detect_leaks=0 timeout 120 mpirun --allow-run-as-root --oversubscribe --bind-to none -np "
+      "{} ",
+      ranks);
 }
 
 int Occurrences(const std::string& text, const std::string& part) {
@@ -265,7 +269,7 @@ TEST_P(SharesTest, BlocksCountOnlyFramesThatAreTrainedOn) {
   MakeSet("train", 20);
   MakePrototype(kDnn);
   Succeeds(
-      "awk '{ for (i = 2; i <= NF; i++) $i = i < 12; $1 = $1 \" [\"; print $0, \"]\" }' train.ali >weights");
+      R"(awk '{ for (i = 2; i <= NF; i++) $i = i < 12; $1 = $1 " ["; print $0, "]" }' train.ali >weights)");
   EXPECT_THAT(TrainAnew(2, "--max-epochs=1 --frame-weights=ark:weights --minibatch-size=5 --block-frames=10"),
               HasSubstr("their models 9 times"));
 }

@@ -77,8 +77,10 @@ class CpuDevice final : public Device {
     pinned_.erase(memory);
     FreeHostBlock()(memory);
   }
-  void Upload(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
-  void Download(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
+  void Upload(void* to, const void* from, std::size_t bytes) override {
+    std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
+  }
+  void Download(void* to, const void* from, std::size_t bytes) override { Upload(to, from, bytes); }
   MatrixView<float> Scratch(int rows, int cols) override { return scratch_.Resize(rows, cols); }
 
   void Apply(int rows, int cols, const ElementOp& op) override { RunElementOp(threads_, rows, cols, op); }

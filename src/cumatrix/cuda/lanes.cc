@@ -54,7 +54,7 @@ void Lanes::FollowAsides() {
 void Lanes::Join() {
   FollowAsides();
   asides_started_ = 0;
-  if (std::exchange(after_marks_is_busy_, false)) Order(*after_marks_, *current_);
+  if (after_marks_ && std::exchange(after_marks_is_busy_, false)) Order(*after_marks_, *current_);
 }
 
 // Only an external event can be waited for from outside its graph.

@@ -38,7 +38,7 @@ std::optional<Checkpoint> ResumeTogether(Ranks& ranks, const RunDirectory* direc
                                          const std::map<std::string, std::string>& identity) {
   RequireSameIdentity(ranks, identity);
   std::optional<Checkpoint> checkpoint = ranks.Leads() ? directory->Resume(identity) : std::nullopt;
-  if (ranks.Count() == 1 || ranks.Max(checkpoint ? 1 : 0) == 0) return checkpoint;
+  if (ranks.Count() == 1 || !ranks.Any(checkpoint.has_value())) return checkpoint;
 
   std::stringstream file;
   if (ranks.Leads()) file << std::ifstream(directory->File(kCheckpoint), std::ios::binary).rdbuf();
@@ -51,7 +51,7 @@ std::optional<Checkpoint> ResumeTogether(Ranks& ranks, const RunDirectory* direc
         });
     checkpoint = ReadCheckpoint(input);
   }
-  TakeOwnPart(ranks.Rank(), *checkpoint);
+  if (checkpoint) TakeOwnPart(ranks.Rank(), *checkpoint);
   return checkpoint;
 }
 

@@ -36,9 +36,6 @@ class Interval {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-// What to do between batches.
-enum class Errand : std::uint8_t { kNone, kShow, kSave };
-
 // The loss does not depend on how frames are batched, so cross-validation takes the fastest exact way.
 BatchOptions CrossValidationBatching(const Model& model, const BatchOptions& training) {
   return {.batching = ContextOf(model.layers) == Context::kFrame ? Batching::kFrames : Batching::kUtterances,
@@ -64,8 +61,6 @@ class TrainingRun {
     options_.batching = job.Checked(options_.batching);
     options_.batching.randomizer_size = std::min(options_.batching.randomizer_size, data.FramesInBudget());
     if (share_.sharing.sync == Sync::kBmuf) PlanBlocks();
-    if (directory != nullptr)
-      results_.emplace(job, data, *directory, checkpoint_, console_, options_.command);
   }
 
   void Run() {
@@ -91,6 +86,8 @@ class TrainingRun {
   }
 
  private:
+  RunResults Results() const { return {job_, data_, *directory_, checkpoint_, console_, options_.command}; }
+
   void PlanBlocks() {
     share_.frames = options_.batching.batching == Batching::kFrames ? data_.OwnFramesWithWeight()
                                                                     : data_.TrainSet().own_frames;
@@ -131,6 +128,22 @@ class TrainingRun {
                     {}, share_);
   }
 
+  // It shows progress and saves. Rank 0's clock counts, and a signal to any rank.
+  EpochWatcher WatcherOf(int epoch) {
+    return [this, epoch, progress = Interval(console_.SecondsBetweenUpdates()),
+            saving = Interval(options_.checkpoint_seconds)](
+               std::int64_t /*frames*/, const std::function<EpochResult()>& so_far) mutable {
+      const bool shows = ranks_.Leads() && progress.IsOver();
+      const bool saves = ranks_.Any((ranks_.Leads() && saving.IsOver()) || StopSignal::Received() != 0);
+      if (!saves && !ranks_.Any(shows)) return true;
+      const EpochResult result = so_far();
+      if (!std::isfinite(result.totals.loss)) return false;  // The rest of the epoch could not mend that.
+      if (shows && result.totals.weight > 0) console_.ShowProgress(epoch, result);
+      if (saves) SaveWithinEpoch(trainer_.Snapshot(), result);
+      return true;
+    };
+  }
+
   void TrainEpoch(Schedule& schedule) {
     EpochRecord record{schedule.Epochs() + 1, schedule.RatesAt(0.5).learn_rate};
     const auto all_frames =
@@ -145,26 +158,10 @@ class TrainingRun {
     const bool within = checkpoint_.epoch_so_far.frames > 0;
     trainer_.Restore(within ? checkpoint_.within_epoch : checkpoint_.epoch_start);
 
-    Interval progress(console_.SecondsBetweenUpdates()), saving(options_.checkpoint_seconds);
-    const auto watch = [&](std::int64_t /*frames*/, const std::function<EpochResult()>& so_far) {
-      // Rank 0's clock counts, and a signal to any rank.
-      const bool leads = ranks_.Leads();
-      const Errand errand =
-          ranks_.Max((leads && saving.IsOver()) || StopSignal::Received() != 0 ? Errand::kSave
-                     : leads && progress.IsOver()                              ? Errand::kShow
-                                                                               : Errand::kNone);
-      if (errand == Errand::kNone) return true;
-      const EpochResult result = so_far();
-      if (!std::isfinite(result.totals.loss)) return false;  // The rest of the epoch could not mend that.
-      if ((errand == Errand::kShow || progress.IsOver()) && result.totals.weight > 0)
-        console_.ShowProgress(record.epoch, result);
-      if (errand == Errand::kSave) SaveWithinEpoch(trainer_.Snapshot(), result);
-      return true;
-    };
-    record.train = RunEpoch(trainer_, data_.Open(job_, std::move(order)), options_.batching, settings, watch,
-                            EpochResult(checkpoint_.epoch_so_far), share_);
+    record.train = RunEpoch(trainer_, data_.Open(job_, std::move(order)), options_.batching, settings,
+                            WatcherOf(record.epoch), EpochResult(checkpoint_.epoch_so_far), share_);
     TrainerState state = trainer_.Snapshot();
-    if (ranks_.Min(std::isfinite(record.train.Loss()) && state.IsFinite() ? 1 : 0) == 1) {
+    if (!ranks_.Any(!std::isfinite(record.train.Loss()) || !state.IsFinite())) {
       record.cv = CrossValidate([&](std::int64_t /*frames*/, const auto& /*so_far*/) {
         if (StopSignal::Received() != 0 && share_.sharing.sync == Sync::kNone)
           SaveWithinEpoch(state, record.train);
@@ -181,7 +178,7 @@ class TrainingRun {
     checkpoint_.within_epoch = {};
     checkpoint_.epoch_so_far = {};
     checkpoint_.frames_of_ranks = {};
-    if (results_) results_->WriteReports();
+    if (ranks_.Leads()) Results().WriteReports();
     console_.ShowRow(record);
     Save();
   }
@@ -217,7 +214,7 @@ class TrainingRun {
     }
     if (checkpoint_.history.back().verdict == Verdict::kDiverged)
       Warn("training ended early, as it kept diverging");
-    if (!directory_->Has(kFinalModel)) results_->WriteAll();
+    if (!directory_->Has(kFinalModel)) Results().WriteAll();
     Log("The report is {}", (directory_->Path() / kReport).string());
     Log("Wrote {} from epoch {}: cv loss {}", (directory_->Path() / kFinalModel).string(), best.epoch,
         console_.LossText(best.cv));
@@ -232,7 +229,6 @@ class TrainingRun {
   Ranks& ranks_;
   Console console_;
   Checkpoint checkpoint_;
-  std::optional<RunResults> results_;
 };
 
 }  // namespace
