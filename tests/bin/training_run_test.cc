@@ -213,6 +213,19 @@ TEST_F(TrainingRunTest, TheStoredCheckpointOpensWhole) {
   EXPECT_TRUE(FileBytes("copy") == FileBytes("stored/0.1.0.checkpoint"));
 }
 
+// Likewise. It is from two ranks under bmuf, stopped within an epoch.
+TEST_F(TrainingRunTest, TheStoredCheckpointOfSeveralRanksOpensWhole) {
+  LinkStoredFiles();
+  const Checkpoint checkpoint = ReadCheckpoint("stored/0.1.0-ranks.checkpoint");
+  EXPECT_EQ(checkpoint.identity.at("--sync"), "bmuf on 2 ranks");
+  ASSERT_EQ(checkpoint.frames_of_ranks.size(), 2U);
+  EXPECT_EQ(checkpoint.frames_of_ranks[0] + checkpoint.frames_of_ranks[1], checkpoint.epoch_so_far.frames);
+  EXPECT_GT(checkpoint.epoch_so_far.blocks, 0);
+  EXPECT_THAT(checkpoint.within_epoch.tensors, Contains(testing::Key(StartsWith("rank 1/"))));
+  WriteCheckpoint(checkpoint, "copy");
+  EXPECT_TRUE(FileBytes("copy") == FileBytes("stored/0.1.0-ranks.checkpoint"));
+}
+
 TEST_F(TrainingRunTest, DamageAnywhereInACheckpointIsNoticed) {
   LinkStoredFiles();
   const std::string whole = FileBytes("stored/0.1.0.checkpoint");
