@@ -195,6 +195,15 @@ TEST_F(TrainingRunTest, RefusesWhatItWouldWaitOnOrIgnore) {
   EXPECT_THAT(FailureOf(TrainCommand("--bptt=4")), HasSubstr("--bptt is for --batching=online"));
 }
 
+TEST_F(TrainingRunTest, DenseCvTargetsOfAnotherWidthAreRefused) {
+  MakeSet("train", 2);
+  PutFile("cv.feats", "a [ 1 2 3 ]");
+  PutFile("cv.matrix", "a [ 1 0 ]");
+  EXPECT_THAT(FailureOf("nnet-train --arch=dnn --target-format=matrix --cv-features=ark:cv.feats "
+                        "--cv-targets=ark:cv.matrix ark:train.feats ark:train.matrix - exp"),
+              HasSubstr("cv.matrix, utterance a: the targets have dimension 2"));
+}
+
 // Every release must open this file, which never changes. It is from an AdamW run, stopped in its second
 // epoch.
 TEST_F(TrainingRunTest, TheStoredCheckpointOpensWhole) {
