@@ -161,7 +161,7 @@ class CpuDevice final : public Device {
     const auto pinned = pinned_.find(b.view.data);
     if (pinned == pinned_.end()) return nullptr;
     std::shared_ptr<const PackedFactor>& factor = pinned->second.factors[{b.transposed, b.Rows(), b.Cols()}];
-    if (!factor) factor = PackedFactor::Of(threads_, b, int8_);
+    if (!factor) factor = packer_.Pack(b, int8_);
     return factor.get();
   }
 
@@ -174,6 +174,7 @@ class CpuDevice final : public Device {
   CpuThreads threads_, one_thread_{threads_.Instructions(), 1};  // The second is for use inside a task.
   bool int8_ = false;
   std::map<const void*, Pinned> pinned_;  // Before all memory, which looks here when it is freed.
+  FactorPacker packer_{threads_};
   TiledMultiplier multiplier_{*this, threads_};
   DeviceMemory row_scales_{*this};
   CuMatrix<float> scratch_{*this}, wide_a_{*this}, wide_b_{*this};

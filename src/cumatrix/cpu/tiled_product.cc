@@ -97,13 +97,29 @@ class TiledMultiplier::Job {
             bench.sums.Array<Sum>(std::size_t{1} * tile_rows_ * tile_cols_)};
   }
 
-  // Calls body(room, first, count) for each strip.
-  template <class Body>
-  void ShareStrips(int total, int size, Body body) const {
+  // Calls body(room, first, count) for each strip between the edges.
+  template <class Edge, class Body>
+  void ShareStrips(int strips, Edge edge, Body body) const {
     const auto task = [&](int strip, int thread) {
-      body(RoomOf(owner_.benches_[thread]), strip * size, std::min(size, total - strip * size));
+      body(RoomOf(owner_.benches_[thread]), edge(strip), edge(strip + 1) - edge(strip));
     };
-    threads_.Share(CeilDiv(total, size), std::cref(task));
+    threads_.Share(strips, std::cref(task));
+  }
+
+  template <class Body>
+  void ShareRows(Body body) const {
+    ShareStrips(
+        CeilDiv(rows_, tile_rows_), [&](int strip) { return std::min(rows_, strip * tile_rows_); }, body);
+  }
+
+  // Panels are dealt evenly, and the last strip, whose last panel may be narrow, is among the wider ones.
+  template <class Body>
+  void ShareColumns(Body body) const {
+    const std::int64_t strips = CeilDiv(cols_, tile_cols_), panels = CeilDiv(cols_, kPanelCols);
+    const auto edge = [&](int strip) {
+      return std::min<int>(cols_, static_cast<int>(strip * panels / strips) * kPanelCols);
+    };
+    ShareStrips(static_cast<int>(strips), edge, body);
   }
 
   void RunByRows() {
@@ -115,10 +131,11 @@ class TiledMultiplier::Job {
         panels = whole;
       }
     }
-    ShareStrips(rows_, tile_rows_, [&](const Room& room, int first_row, int count) {
+    ShareRows([&](const Room& room, int first_row, int count) {
       const MatrixView<const In> rows = PreparedRows(first_row, count, room.rows, room);
       for (int first_col = 0; first_col < cols_; first_col += tile_cols_)
-        FormTile(room, rows, panels + PanelElements<Weight>(inner_, first_col), first_row, first_col);
+        FormTile(room, rows, panels + PanelElements<Weight>(inner_, first_col), first_row, first_col,
+                 std::min(tile_cols_, cols_ - first_col));
     });
   }
 
@@ -127,16 +144,16 @@ class TiledMultiplier::Job {
     if (!rows) {
       const MatrixView<In> whole =
           Gapless(owner_.whole_factor_.Array<In>(std::size_t{1} * rows_ * inner_), rows_, inner_);
-      ShareStrips(rows_, tile_rows_, [&](const Room& room, int first, int count) {
+      ShareRows([&](const Room& room, int first, int count) {
         PreparedRows(first, count, whole.Row(first).data, room);
       });
       rows = whole;
     }
-    ShareStrips(cols_, tile_cols_, [&](const Room& room, int first_col, int count) {
+    ShareColumns([&](const Room& room, int first_col, int count) {
       const Weight* const panels = PreparedPanels(first_col, count, room);
       for (int first_row = 0; first_row < rows_; first_row += tile_rows_)
         FormTile(room, rows.Rows(first_row, std::min(tile_rows_, rows_ - first_row)), panels, first_row,
-                 first_col);
+                 first_col, count);
     });
   }
 
@@ -174,8 +191,8 @@ class TiledMultiplier::Job {
   }
 
   void FormTile(const Room& room, MatrixView<const In> rows, const Weight* panels, int first_row,
-                int first_col) const {
-    const int cols = std::min(tile_cols_, cols_ - first_col), width = RoundUp(cols, kColMultiple);
+                int first_col, int cols) const {
+    const int width = RoundUp(cols, kColMultiple);
     const bool direct = cols == cols_ && WritesInPlace();
     const MatrixView<Sum> sums =
         direct ? as_they_are_.Rows(first_row, rows.rows) : Gapless(room.sums, rows.rows, width);
