@@ -16,10 +16,11 @@ find_path(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
 find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
 find_path(ONNX_INCLUDE_DIR onnx/onnx_pb.h REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cc cumatrix/*.cc io/*.cc model/*.cc nnet/*.cc train/*.cc
-                                            speech/*.cc ranks/*.cc cli/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cc cumatrix/*.cc io/*.cc model/*.cc nnet/*.cc score/*.cc
+                                            data/*.cc train/*.cc speech/*.cc ranks/*.cc cli/*.cc)
 list(FILTER sources EXCLUDE REGEX "/cumatrix/cuda/|/ranks/mpi/|/ranks/nccl/")
 add_library(senone STATIC ${sources})
+join_each_folder(senone)
 target_include_directories(senone PUBLIC . PRIVATE ${DNNL_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(senone PUBLIC spdlog::spdlog Threads::Threads
                              PRIVATE Boost::program_options nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX

@@ -4,6 +4,7 @@ include(GoogleTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(senone-tests ${sources})
+join_each_folder(senone-tests)
 # Beside bin/ and lib/, so that it finds the GPU back end as the programs do.
 set_target_properties(senone-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 target_include_directories(senone-tests PRIVATE .)

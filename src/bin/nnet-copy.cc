@@ -4,10 +4,11 @@
 
 #include "base/log.h"
 #include "cli/command_line.h"
-#include "cli/export_onnx.h"
+#include "cli/scoring_options.h"
 #include "model/model_edits.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
+#include "score/export_onnx.h"
 
 int main(int argc, char** argv) {
   using namespace senone;
@@ -41,7 +42,7 @@ int main(int argc, char** argv) {
     command_line.Add(
         "from-parallel-component", &branch,
         "First take nested network N of the first ParallelComponent, or COMPONENT:N; both count from 1");
-    scoring.Register(command_line);
+    RegisterScoring(command_line, scoring);
     const auto arguments = command_line.Parse(2, 2);
     if (format != Format::kOnnx && scoring != ScoringOptions{})
       Fail("--feature-transform, --no-softmax, --apply-log and the options for priors need --format=onnx");

@@ -1,9 +1,11 @@
-#include "cli/forward_tables.h"
+#include "cli/device_options.h"
 #include "cli/htk_option.h"
+#include "cli/scoring_options.h"
 #include "io/value_reader.h"
 #include "model/model_file.h"
+#include "model/run_files.h"
 #include "nnet/registry.h"
-#include "train/run/run_directory.h"
+#include "score/forward_tables.h"
 
 namespace {
 
@@ -31,7 +33,7 @@ int main(int argc, char** argv) {
     DeviceOptions device{
         .use_gpu = UseGpu::kNo, .precision = Precision::kFp32, .num_threads = 1, .trains = false};
     ScoringOptions scoring;
-    scoring.Register(command_line);
+    RegisterScoring(command_line, scoring);
     RegisterHtkConfig(command_line, options.htk);
     device.Register(command_line);
     const auto arguments = command_line.Parse(3, 3);
@@ -40,7 +42,8 @@ int main(int argc, char** argv) {
     for (const std::string& name : {model_name, scoring.feature_transform, scoring.class_frame_counts})
       options.inputs.Add(name);
     options.training_moments = MomentsBeside(scoring.feature_transform);
-    ForwardTables(scoring.ScorerFor(ReadModel(model_name, Components()), model_name), options, device,
-                  arguments[1], arguments[2]);
+    ForwardTables(
+        scoring.ScorerFor(ReadModel(model_name, Components()), model_name), options,
+        [&] { return device.Open(); }, arguments[1], arguments[2]);
   });
 }

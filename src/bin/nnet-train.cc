@@ -5,10 +5,10 @@
 
 #include "base/log.h"
 #include "cli/device_options.h"
-#include "cli/model_arguments.h"
 #include "cli/rank_options.h"
 #include "cli/run_options.h"
 #include "model/model_file.h"
+#include "nnet/load_model.h"
 #include "nnet/registry.h"
 
 namespace senone {

@@ -1,7 +1,7 @@
 #include "cli/command_line.h"
-#include "cli/model_arguments.h"
 #include "model/model_file.h"
 #include "nnet/components/rbm.h"
+#include "nnet/load_model.h"
 #include "nnet/registry.h"
 
 int main(int argc, char** argv) {

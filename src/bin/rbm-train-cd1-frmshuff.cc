@@ -1,8 +1,8 @@
 #include <utility>
 
 #include "cli/device_options.h"
-#include "cli/model_arguments.h"
 #include "cli/training_options.h"
+#include "nnet/load_model.h"
 #include "train/rbm/pretraining.h"
 
 int main(int argc, char** argv) {

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "base/log.h"
-#include "cumatrix/open_device.h"
 
 namespace senone {
 

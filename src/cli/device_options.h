@@ -2,20 +2,14 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 
 #include "cli/command_line.h"
-#include "cumatrix/device.h"
+#include "cumatrix/open_device.h"
 
 namespace senone {
 
 enum class UseGpu : std::uint8_t { kYes, kNo, kOptional };
-
-struct Compute {
-  std::unique_ptr<Device> device;
-  Precision precision;
-};
 
 struct DeviceOptions {
   UseGpu use_gpu = UseGpu::kOptional;

@@ -2,9 +2,9 @@
 
 #include "base/error.h"
 #include "cli/device_options.h"
-#include "cli/model_arguments.h"
 #include "cli/training_options.h"
 #include "model/model_file.h"
+#include "nnet/load_model.h"
 #include "nnet/registry.h"
 
 namespace senone {

@@ -7,7 +7,7 @@
 
 #include "cli/device_options.h"
 #include "ranks/launch.h"
-#include "train/sharing.h"
+#include "ranks/sharing.h"
 
 namespace senone {
 

@@ -84,7 +84,8 @@ void RunOptions::Register(CommandLine& command_line) {
   command_line.AddChoice<ScheduleKind>("schedule", &schedule_,
                                        {{"newbob", ScheduleKind::kNewbob}, {"cosine", ScheduleKind::kCosine}},
                                        "(default: cosine with adamw, else newbob)");
-  command_line.Add("max-epochs", &newbob.max_epochs, "The cosine's length, and newbob's limit", kNotNegative);
+  command_line.Add("max-epochs", &run.schedule.max_epochs, "The cosine's length, and newbob's limit",
+                   kNotNegative);
   command_line.Add("warmup-epochs", &warmup_epochs_,
                    "Over which the rate rises from 0 (default: a twentieth of the cosine, else 0)",
                    kNotNegative);
@@ -185,7 +186,7 @@ void RunOptions::FitTo(const Model& model) {
   schedule.newbob.halving_factor = halving_factor_.value_or(on_frames ? 0.5F : 0.75F);
   schedule.newbob.end_halving_gain = end_halving_gain_.value_or(on_frames ? 0.001F : 0);
   schedule.warmup_epochs = warmup_epochs_.value_or(
-      schedule.kind == ScheduleKind::kCosine ? static_cast<float>(schedule.newbob.max_epochs) / 20 : 0);
+      schedule.kind == ScheduleKind::kCosine ? static_cast<float>(schedule.max_epochs) / 20 : 0);
 }
 
 }  // namespace senone

@@ -1,38 +1,20 @@
-// What turns a network into a decoder's scores: its feature transform, and a logarithm and priors at its end.
 #pragma once
 
-#include <string>
-
 #include "cli/command_line.h"
-#include "model/model.h"
-#include "nnet/forwarder.h"
+#include "score/scorer.h"
 
 namespace senone {
 
-struct Scorer {
-  Model model;  // The transform and the network, which may have lost its softmax and so be empty.
-  int input_dim;
-  ScoreOptions score;
-};
-
-struct ScoringOptions {
-  std::string feature_transform;
-  bool no_softmax = false;
-  bool apply_log = false;
-  bool log_likelihoods = false;
-  std::string class_frame_counts;
-  float prior_scale = 1;
-  float prior_floor = 1e-10F;
-
-  bool operator==(const ScoringOptions&) const = default;
-
-  void Register(CommandLine& command_line);
-
-  // Returns the model's name. A directory of nnet-train's also supplies the files that no option has named.
-  std::string Resolve(const std::string& model_or_directory);
-
-  // Reads the transform and the counts. It follows Resolve.
-  Scorer ScorerFor(Model network, const std::string& network_name) const;
-};
+inline void RegisterScoring(CommandLine& command_line, ScoringOptions& options) {
+  command_line.Add("feature-transform", &options.feature_transform, "A model that is applied first");
+  command_line.Add("no-softmax", &options.no_softmax, "Leave out a final Softmax or BlockSoftmax");
+  command_line.Add("apply-log", &options.apply_log, "Give log(output + 1e-20)");
+  command_line.Add("class-frame-counts", &options.class_frame_counts,
+                   "A vector of class counts, whose log-priors are subtracted");
+  command_line.Add("prior-scale", &options.prior_scale, "Multiplies the log-priors");
+  command_line.Add("prior-floor", &options.prior_floor, "Classes with a smaller prior are ruled out", {0, 1});
+  command_line.Add("log-likelihoods", &options.log_likelihoods,
+                   "Give log-posteriors less log-priors, as a decoder wants them");
+}
 
 }  // namespace senone

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "cli/command_line.h"
-#include "train/batcher.h"
-#include "train/example_reader.h"
+#include "data/batcher.h"
+#include "data/example_reader.h"
 #include "train/trainer.h"
 
 namespace senone {

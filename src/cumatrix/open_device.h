@@ -7,6 +7,15 @@
 
 namespace senone {
 
+struct Compute {
+  std::unique_ptr<Device> device;
+  Precision precision;
+};
+
+// For the calling thread. Decaying state and momentum reach denormal numbers, which many CPUs handle a
+// hundred times slower.
+void FlushDenormals();
+
 // With 0 threads, one for each core that the process may use, or as OMP_NUM_THREADS says.
 std::unique_ptr<Device> OpenCpu(int num_threads = 0);
 

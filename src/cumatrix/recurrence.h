@@ -55,9 +55,8 @@ using RecurrenceOp = std::variant<Recurrence<LstmCell<float>>, Recurrence<LstmCe
 
 // A batch goes through these in order; the last two only in training.
 enum class RecurrencePhase : std::uint8_t {
-  kPrepare,  // Needs the weights and the initial state, but not yet the gates. It may leave work aside, to be
-             // joined.
-  kForward,  // Gives hidden and output.
+  kPrepare,   // Needs the weights and the initial state, but not the gates. It may leave work aside.
+  kForward,   // Gives hidden and output.
   kBackward,  // Needs d_above, and gives d_gates.
   kComplete   // Gives d_output, which only a weight gradient waits for.
 };

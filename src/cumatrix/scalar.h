@@ -84,8 +84,8 @@ NNET_INLINE float Exp(float x) {
   x = Clamp(x, -87.0F, 87.0F);
   const float shifted = x * 1.44269504F + kRounder;
   const float n = shifted - kRounder;
-  const float r =
-      x - n * 0.693359375F + n * 2.12194440e-4F;  // ln 2 in two parts: the first product is exact.
+  // ln 2 in two parts: the first product is exact.
+  const float r = x - n * 0.693359375F + n * 2.12194440e-4F;
   const float series =
       1 + r * (1 + r * (0.5F + r * (1 / 6.0F + r * (1 / 24.0F + r * (1 / 120.0F + r * (1 / 720.0F))))));
   return series * std::bit_cast<float>((std::bit_cast<std::uint32_t>(shifted) + 127) << 23);

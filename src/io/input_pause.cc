@@ -35,8 +35,8 @@ void WatchForPauses(const std::function<void()>& read, const std::function<void(
 }
 
 void NoticePause(int descriptor) {
-  constexpr int kPauseMilliseconds =
-      100;  // Shorter gaps are those of a busy pipeline, and would split batches.
+  // Shorter gaps are those of a busy pipeline, and would split batches.
+  constexpr int kPauseMilliseconds = 100;
   if (pause_handler == nullptr) return;
   pollfd input{descriptor, POLLIN, 0};
   if (TEMP_FAILURE_RETRY(poll(&input, 1, kPauseMilliseconds)) != 0) return;

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "io/host_rows.h"
+#include "cumatrix/host_rows.h"
 #include "io/table_reader.h"
 
 namespace senone {

@@ -82,6 +82,17 @@ class HtkTargets final : public TargetTable {
   Posterior found_;
 };
 
+class BlankTargets final : public TargetTable {
+ public:
+  const Posterior* Find(const UtteranceId& /*utterance*/, int frames) override {
+    blank_.ends.resize(frames);
+    return &blank_;
+  }
+
+ private:
+  Posterior blank_;
+};
+
 std::unique_ptr<TargetTable> ListedHtkTargets(const HtkList& list) {
   std::unordered_map<std::string, HtkEntry> entries;
   for (const HtkEntry& entry : list.entries) {
@@ -114,6 +125,8 @@ std::unique_ptr<TargetTable> TargetTable::InFiles(const Renaming& names) {
     return HtkEntry{utterance.logical_name, names.Of(utterance)};
   });
 }
+
+std::unique_ptr<TargetTable> TargetTable::Blank() { return std::make_unique<BlankTargets>(); }
 
 std::string TargetTable::Where(const UtteranceId& utterance) const {
   return fmt::format("{}, utterance {}", traits_.name,

@@ -31,6 +31,8 @@ class TargetTable {
                                            const Renaming& label_files = {{}, "lab"});
   // An HTK file for each utterance, named after it.
   static std::unique_ptr<TargetTable> InFiles(const Renaming& names);
+  // Has every utterance, and no target in any frame.
+  static std::unique_ptr<TargetTable> Blank();
 
   virtual ~TargetTable() = default;
 

@@ -64,4 +64,9 @@ Model NormalizerFor(const HostMatrix& statistics, float deviation, float varianc
            MakeLayer(catalog.Find("Rescale"), dim, dim, {scale})}};
 }
 
+Model Joined(Model first, Model second) {
+  for (Layer& layer : second.layers) first.Append(std::move(layer));
+  return first;
+}
+
 }  // namespace senone

@@ -24,4 +24,7 @@ void SetLearnRateCoefs(Layer& layer, float for_weights, float for_biases);
 Model NormalizerFor(const HostMatrix& statistics, float deviation, float variance_floor,
                     const Catalog& catalog);
 
+// The second after the first, in the first one's format. Either may be empty.
+Model Joined(Model first, Model second);
+
 }  // namespace senone

@@ -135,8 +135,8 @@ class BatchForwarder final : public Forwarder {
 
   int input_dim_;
   bool recurrent_, one_output_, overlaps_, found_finite_ = false;
-  int step_cost_;  // Of a recurrent step besides its rows, in rows: it reads all the weights, or launches
-                   // kernels.
+  // Of a recurrent step besides its rows, in rows: it reads all the weights, or launches kernels.
+  int step_cost_;
   int batch_frames_;
   DeviceMemory features_;
   std::array<Batch, 2> batches_;

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/log.h"
-#include "io/host_rows.h"
+#include "cumatrix/host_rows.h"
 #include "nnet/network.h"
 #include "nnet/row_scorer.h"
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "io/margins.h"
+#include "base/margins.h"
 #include "nnet/forwarder.h"
 
 namespace senone {

@@ -8,10 +8,10 @@
 namespace senone {
 namespace {
 
-class TrimmingForwarder final : public Forwarder {
+class ChainedForwarder final : public Forwarder {
  public:
   // The margins are cut off between the two. `upper` may be null.
-  TrimmingForwarder(Margins margins, std::unique_ptr<Forwarder> lower, std::unique_ptr<Forwarder> upper)
+  ChainedForwarder(Margins margins, std::unique_ptr<Forwarder> lower, std::unique_ptr<Forwarder> upper)
       : margins_(margins), lower_(std::move(lower)), upper_(std::move(upper)) {}
 
   void Add(HostMatrix utterance, const Receiver& receive) override {
@@ -47,7 +47,7 @@ std::unique_ptr<Forwarder> CreateInStages(Device& device, Precision precision, i
   const std::span<const Layer> lower(layers.begin(), head), upper(head, layers.end());
   if (device.IsGpu() || lower.empty() || upper.empty() || ContextOf(upper) != Context::kFrame)
     return Forwarder::Create(device, precision, input_dim, layers, options, shared);
-  return std::make_unique<TrimmingForwarder>(
+  return std::make_unique<ChainedForwarder>(
       Margins{}, Forwarder::Create(device, precision, input_dim, lower, {}, shared),
       Forwarder::Create(device, precision, head->input_dim, upper, options, shared));
 }
@@ -68,10 +68,9 @@ std::unique_ptr<Forwarder> CreateTrimmingForwarder(Device& device, Precision pre
   if (margins.Total() == 0) return create(input_dim, layers, options);
   const auto recurrent = std::ranges::find_if(layers, IsRecurrent);
   if (recurrent == layers.end())
-    return std::make_unique<TrimmingForwarder>(margins, create(input_dim, layers, options), nullptr);
-  return std::make_unique<TrimmingForwarder>(
-      margins, create(input_dim, {layers.begin(), recurrent}, {}),
-      create(recurrent->input_dim, {recurrent, layers.end()}, options));
+    return std::make_unique<ChainedForwarder>(margins, create(input_dim, layers, options), nullptr);
+  return std::make_unique<ChainedForwarder>(margins, create(input_dim, {layers.begin(), recurrent}, {}),
+                                            create(recurrent->input_dim, {recurrent, layers.end()}, options));
 }
 
 }  // namespace senone

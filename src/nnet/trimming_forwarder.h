@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/margins.h"
+#include "base/margins.h"
 #include "nnet/forwarder.h"
 
 namespace senone {

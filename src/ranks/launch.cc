@@ -28,8 +28,7 @@ std::unique_ptr<Ranks> Launch::Join() const {
   const auto fail_unconnected = [&] {
     Fail(
         "{} processes were started, but Open MPI cannot connect them. Start them with its mpirun or with "
-        "srun "
-        "--mpi=pmix; or give --sync=none, if each is to train a model of its own",
+        "srun --mpi=pmix; or give --sync=none, if each is to train a model of its own",
         count);
   };
   // Open MPI would end the process with advice to rebuild it.

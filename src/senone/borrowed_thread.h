@@ -2,9 +2,7 @@
 
 #include <cfenv>
 
-#ifdef __x86_64__
-#include <pmmintrin.h>
-#endif
+#include "cumatrix/open_device.h"
 
 namespace senone {
 
@@ -15,9 +13,7 @@ class BorrowedThread {
   BorrowedThread() {
     std::fegetenv(&environment_);
     std::fesetenv(FE_DFL_ENV);
-#ifdef __x86_64__
-    _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
-#endif
+    FlushDenormals();
   }
   BorrowedThread(const BorrowedThread&) = delete;
   BorrowedThread& operator=(const BorrowedThread&) = delete;

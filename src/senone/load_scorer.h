@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "cli/scoring_options.h"
 #include "nnet/piece_forwarder.h"
+#include "score/scorer.h"
 #include "senone/streaming.h"
 
 namespace senone {

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "base/log.h"
+#include "cumatrix/host_rows.h"
 #include "cumatrix/open_device.h"
-#include "io/host_rows.h"
 #include "nnet/component.h"
 #include "senone/borrowed_thread.h"
 #include "senone/load_scorer.h"

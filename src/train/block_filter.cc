@@ -10,27 +10,23 @@
 namespace senone {
 
 BlockFilter::BlockFilter(Device& device, const Sharing& sharing,
-                         const std::vector<const Parameter*>& parameters, const NamedState& moments,
-                         Constrain constrain)
+                         const std::vector<const Parameter*>& parameters,
+                         std::vector<MatrixView<float>> moments, Constrain constrain)
     : device_(device),
       ranks_(*sharing.ranks),
       momentum_(sharing.block_momentum),
-      constrain_(std::move(constrain)) {
+      constrain_(std::move(constrain)),
+      moments_(std::move(moments)),
+      squares_(device, parameters) {
   std::vector<Exchange::Shape> shapes;
-  int columns = 0;
   for (const Parameter* parameter : parameters) {
     const int rows = parameter->Rows(), cols = parameter->Cols();
     filtered_.push_back(
         {parameter, CuMatrix<float>(device, rows, cols), CuMatrix<float>(device, rows, cols)});
     shapes.push_back({rows, cols});
-    columns += cols;
   }
-  for (const auto& [name, matrix] : moments) {
-    moments_.push_back(matrix->View());
-    shapes.push_back({moments_.back().rows, moments_.back().cols});
-  }
+  for (const MatrixView<float> moment : moments_) shapes.push_back({moment.rows, moment.cols});
   exchange_ = std::make_unique<Exchange>(*sharing.link, device, shapes);
-  column_squares_.Resize(1, columns);
 }
 
 void BlockFilter::ListState(NamedState& state) {
@@ -84,14 +80,9 @@ bool BlockFilter::Merge(float share) {
 
 // Over a matrix of each parameter's shape.
 float BlockFilter::Norm(const std::function<MatrixView<float>(int)>& matrix) {
-  for (int i = 0, column = 0; i < std::ssize(filtered_); ++i) {
-    const MatrixView<float> values = matrix(i);
-    ReduceEachColumn(device_, Reducer::kSum, Terms<float>{values, values},
-                     Store<float>{column_squares_.View().Cols(column, values.cols)});
-    column += values.cols;
-  }
-  Reduce(device_, Statistic::kSum, column_squares_.View(), sum_of_squares_.View());
-  return std::sqrt(sum_of_squares_.ToHost().values[0]);
+  for (int i = 0; i < std::ssize(filtered_); ++i) squares_.Set(i, matrix(i));
+  squares_.AddUp();
+  return std::sqrt(squares_.Total().ToHost().values[0]);
 }
 
 // One whose weights are not finite; or have gone ten times as far in this block as those of a typical rank,

@@ -12,7 +12,8 @@
 
 #include "nnet/parameter.h"
 #include "ranks/exchange.h"
-#include "train/sharing.h"
+#include "ranks/sharing.h"
+#include "train/sum_of_squares.h"
 
 namespace senone {
 
@@ -23,7 +24,7 @@ class BlockFilter {
   // The optimiser's `moments` are averaged too. So the ranks are alike after each block, and one checkpoint
   // serves them all.
   BlockFilter(Device& device, const Sharing& sharing, const std::vector<const Parameter*>& parameters,
-              const NamedState& moments, Constrain constrain);
+              std::vector<MatrixView<float>> moments, Constrain constrain);
 
   void ListState(NamedState& state);
 
@@ -52,7 +53,7 @@ class BlockFilter {
   std::deque<Filtered> filtered_;
   std::vector<MatrixView<float>> moments_;
   std::unique_ptr<Exchange> exchange_;  // The parameters' progress, then the moments.
-  CuMatrix<float> column_squares_{device_}, sum_of_squares_{device_, 1, 1};
+  SumOfSquares squares_;
 };
 
 }  // namespace senone

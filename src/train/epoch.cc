@@ -1,28 +1,22 @@
 #include "train/epoch.h"
 
-#include <chrono>
 #include <cmath>
 #include <cstdint>
 #include <memory>
 
 #include "base/log.h"
+#include "base/stopwatch.h"
 #include "train/pace.h"
 
 namespace senone {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-double SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 std::unique_ptr<Pace> PaceFor(Trainer& trainer, const BatchOptions& batching, bool training,
                               const EpochShare& share) {
   Ranks& ranks = *share.sharing.ranks;
   const Sync sync = training ? share.sharing.sync : Sync::kNone;
   if (sync == Sync::kBmuf) return Pace::InBlocks(trainer, ranks, share.frames, share.blocks);
-  // A plan is a moment's work for a GPU, but may be a minute's for a CPU.
+  // A plan is a moment's work for a GPU, which is what asks for few shapes, but may be a minute's for a CPU.
   const std::size_t at_once = batching.few_shapes ? SIZE_MAX : 1;
   return sync == Sync::kAllreduce ? Pace::InLockstep(trainer, ranks, at_once)
                                   : Pace::Free(trainer, ranks, at_once);
@@ -33,12 +27,12 @@ std::unique_ptr<Pace> PaceFor(Trainer& trainer, const BatchOptions& batching, bo
 EpochResult RunEpoch(Trainer& trainer, const UtteranceSource& source, const BatchOptions& batching,
                      const PassSettings& settings, const EpochWatcher& watch, const EpochResult& earlier,
                      const EpochShare& share) {
-  const Clock::time_point start = Clock::now();
+  const Stopwatch stopwatch;
   EpochResult result = earlier;
   const double earlier_seconds = earlier.seconds;
   const std::function<EpochResult()> so_far = [&] {
     result.totals += share.sharing.ranks->Sum(trainer.TakeTotals());
-    result.seconds = earlier_seconds + SecondsSince(start);
+    result.seconds = earlier_seconds + stopwatch.Seconds();
     return result;
   };
   const std::unique_ptr<Pace> pace = PaceFor(trainer, batching, settings.training, share);
@@ -64,9 +58,9 @@ EpochResult RunEpoch(Trainer& trainer, const UtteranceSource& source, const Batc
       Batcher::Create(batching.batching == Batching::kOnline && !settings.training ? scoring : batching,
                       SeededRandom(settings.seed, RandomUse::kBatches, settings.epoch), run);
   for (bool more = true; more && goes_on;) {
-    const Clock::time_point asked = Clock::now();
+    const Stopwatch waiting;
     const std::vector<Utterance> utterances = source();
-    result.waiting_seconds += SecondsSince(asked);
+    result.waiting_seconds += waiting.Seconds();
     for (const Utterance& utterance : utterances) batcher->Add(utterance);
     more = !utterances.empty();
   }

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "train/batcher.h"
+#include "data/batcher.h"
 #include "train/trainer.h"
 
 namespace senone {

@@ -4,9 +4,9 @@
 #include <memory>
 #include <span>
 
+#include "data/batcher.h"
+#include "data/corpus.h"
 #include "model/model.h"
-#include "train/batcher.h"
-#include "train/corpus.h"
 #include "train/trainer.h"
 
 namespace senone {
@@ -35,10 +35,8 @@ class Job {
 
   UtteranceSource OpenCorpus(ExampleSource read) const;
 
-  // The values that the device holds for each frame of a corpus.
-  int StoredDim() const {
-    return preprocessing_.empty() ? shape_.feature_dim : preprocessing_.back().output_dim;
-  }
+  // The part of the transform that the input stage cannot do.
+  std::span<const Layer> Preprocessing() const { return preprocessing_; }
 
   // Fails if that batching would give the model wrong inputs, warns if it would cut its look-ahead, and fits
   // the rest to the device.
@@ -53,7 +51,7 @@ class Job {
   Model model_;
   TrainerOptions options_;
   DataShape shape_;
-  std::span<const Layer> preprocessing_;  // The part of the transform that the input stage cannot do.
+  std::span<const Layer> preprocessing_;
   std::unique_ptr<Trainer> trainer_;
 };
 

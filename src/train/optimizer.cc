@@ -21,17 +21,16 @@ Optimizer<T>::Optimizer(Device& device, const std::deque<Parameter>& parameters,
     exchange_ = std::make_unique<Exchange>(*link, device, from_the_top);
   }
   const bool adam = options.kind == OptimizerKind::kAdamW;
-  int columns = 0, above = static_cast<int>(trained_.size());
+  int number = 0, above = static_cast<int>(trained_.size());
   for (const Parameter* parameter : trained_) {
     const auto matrix_if = [&](bool needed) {
       return CuMatrix<float>(device, needed ? parameter->Rows() : 0, parameter->Cols());
     };
     slots_.emplace(parameter,
                    Slot{matrix_if(StoresGradients() && !exchange_), matrix_if(adam || options.momentum > 0),
-                        matrix_if(adam), columns, --above});
-    columns += parameter->Cols();
+                        matrix_if(adam), number++, --above});
   }
-  if (options.clip_norm > 0) column_squares_.Resize(1, columns);
+  if (options.clip_norm > 0 && !trained_.empty()) squares_.emplace(device, trained_);
 }
 
 template <class T>
@@ -40,14 +39,15 @@ void Optimizer<T>::BeginPass() {
 }
 
 template <class T>
-NamedState Optimizer<T>::AveragedBetweenBlocks() {
-  NamedState state;
-  ListState(state);
-  std::erase_if(state, [&](const auto& named) {
-    return named.second->View().rows == 0 ||
-           (options_.kind == OptimizerKind::kAdamW && named.first.ends_with(".mean"));
-  });
-  return state;
+std::vector<MatrixView<float>> Optimizer<T>::AveragedBetweenBlocks() const {
+  std::vector<MatrixView<float>> averaged;
+  for (const Parameter* parameter : trained_) {
+    const Slot& slot = slots_.at(parameter);
+    const MatrixView<float> moment =
+        (options_.kind == OptimizerKind::kAdamW ? slot.square : slot.mean).View();
+    if (moment.rows > 0) averaged.push_back(moment);
+  }
+  return averaged;
 }
 
 template <class T>
@@ -95,11 +95,9 @@ MatrixView<float> Optimizer<T>::GradientOf(const Slot& slot) const {
 // As far as it can be used before the others are known.
 template <class T>
 void Optimizer<T>::UseGradient(const Parameter& parameter) {
-  if (options_.clip_norm == 0) return Apply(parameter);
+  if (!squares_) return Apply(parameter);
   const Slot& slot = slots_.at(&parameter);
-  const MatrixView<float> gradient = GradientOf(slot);
-  ReduceEachColumn(device_, Reducer::kSum, Terms<float>{gradient, gradient},
-                   Store<float>{column_squares_.View().Cols(slot.first_column, gradient.cols)});
+  squares_->Set(slot.number, GradientOf(slot));
 }
 
 template <class T>
@@ -137,9 +135,9 @@ void Optimizer<T>::ApplySums() {
 
 template <class T>
 void Optimizer<T>::ApplyClipped() {
-  if (options_.clip_norm == 0 || trained_.empty()) return;
+  if (!squares_) return;
   device_.Join();
-  Reduce(device_, Statistic::kSum, column_squares_.View(), sum_of_squares_.View());
+  squares_->AddUp();
   for (const Parameter* parameter : trained_) device_.Aside([&] { Apply(*parameter); });
 }
 
@@ -148,10 +146,9 @@ void Optimizer<T>::Apply(const Parameter& parameter) {
   const Slot& slot = slots_.at(&parameter);
   const MatrixView<float> gradient = GradientOf(slot);
   const auto apply = [&]<class Step>(const Step& update) {
-    device_.Apply(
-        gradient.rows, gradient.cols,
-        ApplyGradient<Step>{gradient, options_.clip_norm > 0 ? sum_of_squares_.View().data : nullptr,
-                            options_.clip_norm, update});
+    device_.Apply(gradient.rows, gradient.cols,
+                  ApplyGradient<Step>{gradient, squares_ ? squares_->Total().View().data : nullptr,
+                                      options_.clip_norm, update});
   };
   if (options_.kind == OptimizerKind::kSgd) {
     apply(SgdStepFor(parameter));

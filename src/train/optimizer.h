@@ -4,11 +4,13 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "nnet/parameter.h"
 #include "ranks/exchange.h"
+#include "train/sum_of_squares.h"
 
 namespace senone {
 
@@ -39,7 +41,7 @@ class Optimizer final : public GradientSink<T> {
 
   // For BMUF. One momentum that runs on into another swings ever further unless blocks are much longer than
   // its memory, so AdamW's mean starts anew in each. SGD's cannot, as it would never gather speed.
-  NamedState AveragedBetweenBlocks();
+  std::vector<MatrixView<float>> AveragedBetweenBlocks() const;
   void BeginBlock();
 
   void Product(const Parameter& weights, MatrixView<const T> dy, MatrixView<const T> x) override;
@@ -69,7 +71,7 @@ class Optimizer final : public GradientSink<T> {
  private:
   struct Slot {
     CuMatrix<float> gradient, mean, square;  // SGD's velocity is its mean.
-    int first_column;                        // Of this gradient's among the sums of squares.
+    int number;                              // Among the trained parameters.
     int in_exchange;                         // With one, that holds the gradient.
   };
 
@@ -88,7 +90,7 @@ class Optimizer final : public GradientSink<T> {
   std::vector<const Parameter*> trained_;
   std::map<const Parameter*, Slot> slots_;
   std::unique_ptr<Exchange> exchange_;
-  CuMatrix<float> column_squares_{device_}, sum_of_squares_{device_, 1, 1};
+  std::optional<SumOfSquares> squares_;  // Of the gradients, if they are clipped.
 };
 
 }  // namespace senone

@@ -122,8 +122,11 @@ class TypedTrainer final : public Trainer {
     updates_ = state.updates;
     for (Parameter& parameter : network_.Parameters()) parameter.Load(state.tensors.at(NameOf(parameter)));
     for (const auto& [name, matrix] : state_) {
-      if (const auto saved = state.tensors.find(kStatePrefix + name); saved != state.tensors.end())
+      if (const auto saved = state.tensors.find(kStatePrefix + name); saved != state.tensors.end()) {
         matrix->CopyFromHost(saved->second);
+      } else {
+        SetAll(device_, matrix->View(), 0);
+      }
     }
   }
 

@@ -10,11 +10,11 @@
 
 #include "base/random.h"
 #include "cumatrix/device.h"
+#include "data/batcher.h"
 #include "model/model.h"
 #include "nnet/loss.h"
-#include "train/batcher.h"
+#include "ranks/sharing.h"
 #include "train/optimizer.h"
-#include "train/sharing.h"
 
 namespace senone {
 
@@ -87,7 +87,7 @@ class Trainer {
   virtual void Save(Model& model) = 0;
 
   virtual TrainerState Snapshot() = 0;
-  virtual void Restore(const TrainerState& state) = 0;  // What it lacks stays as it is.
+  virtual void Restore(const TrainerState& state) = 0;  // State that it lacks becomes zero.
 
   // The part of a snapshot that differs between ranks: what recurrences carry from one chunk to the next.
   virtual std::map<std::string, HostMatrix> Carried() = 0;

@@ -291,6 +291,48 @@ TEST_F(TrainingRunTest, AnEpochThatDivergesIsRetriedAtALowerRate) {
   EXPECT_GT(Accuracy(0), 0.9);
 }
 
+// What its recurrence remembered of the lost epoch is NaN too.
+TEST_F(TrainingRunTest, OnlineTrainingRecoversFromAFirstEpochOfNaN) {
+  MakeSet("train", 10);
+  MakePrototype(kRecurrent);
+  Trained(
+      "--batching=online --clip-norm=1e30 --learn-rate=0.1 --l2-penalty=160 --max-epochs=12 "
+      "--objective-function=mse");
+  const Checkpoint checkpoint = ReadCheckpoint("exp/checkpoint");
+  EXPECT_FALSE(std::isfinite(checkpoint.history.at(1).train.Loss()));
+  EXPECT_TRUE(std::isfinite(checkpoint.history.back().train.Loss()));
+}
+
+TEST_F(TrainingRunTest, FramesOfWeightZeroTakeNoPartInTheSchedule) {
+  MakeSet("cv", 5);
+  MakeSet("train", 20);
+  MakePrototype(kDnn);
+  const std::string options =
+      "--schedule=cosine --max-epochs=2 --minibatch-size=32 --randomizer-size=100000 "
+      "--cv-features=ark:cv.feats "
+      "--cv-targets=ark:cv.ali --utt-weights=ark:weights";
+  // One utterance, so that their order plays no part; and then the same among others that weigh nothing.
+  Succeeds(
+      "cat train.ali cv.ali | awk '{ print $1, /^(train00|cv)/ }' >weights; mv train.feats all.feats;"
+      "awk '/^train01/ { exit } 1' all.feats >train.feats");
+  const std::string alone = Trained(options);
+  std::filesystem::rename("all.feats", "train.feats");
+  EXPECT_TRUE(Trained(options) == alone);
+}
+
+TEST_F(TrainingRunTest, TheMemoryLimitCountsFramesAsWideAsTheTransformMakesThem) {
+  MakeSet("train", 20);
+  const auto buffered_frames = [&](int width) {
+    PutFile("widening", fmt::format("<LinearTransform> <InputDim> 3 <OutputDim> {}", width));
+    Succeeds("nnet-initialize widening transform");
+    MakePrototype(fmt::format("<AffineTransform> <InputDim> {} <OutputDim> 12", width));
+    Trained("--feature-transform=transform --memory-limit=1M --max-epochs=0");
+    return std::stoi(ReadCheckpoint("exp/checkpoint").identity.at("--randomizer-size"));
+  };
+  EXPECT_GT(buffered_frames(3), 1000);
+  EXPECT_LT(buffered_frames(500) * 500 * sizeof(float), (1U << 20) / 4);
+}
+
 TEST_F(TrainingRunTest, ARunThatOnlyDivergesWritesNoModelAndCanBeTriedAgain) {
   MakeSet("train", 20);
   MakePrototype(kDnn);
@@ -379,6 +421,23 @@ TEST_F(ForwardFromRunTest, TheDirectoryStandsForItsModelTransformAndPriors) {
   EXPECT_TRUE(scores("--log-likelihoods --no-softmax exp") == scores("--no-softmax" + with_priors));
   EXPECT_THAT(FailureOf("nnet-forward --log-likelihoods" + files + " ark:test.feats ark:scores"),
               HasSubstr("needs a run's directory"));
+}
+
+TEST_F(ForwardFromRunTest, AModelIsNotRunWithoutTheTransformThatNormalisesItsFeatures) {
+  std::filesystem::remove_all("exp");
+  Succeeds(TrainCommand("--arch=blstm --layers=1 --width=4 --max-epochs=0", "-"));
+  for (const std::string command : {"nnet-forward exp/final.nnet ark:test.feats ark:scores",
+                                    "nnet-copy --format=onnx exp/final.nnet onnx"})
+    EXPECT_THAT(FailureOf(command), HasSubstr("features that have been through exp/final.feature_transform"));
+  Succeeds(
+      "nnet-forward exp ark:test.feats ark:whole; cp exp/final.nnet bare.nnet;"
+      "nnet-forward exp/final.feature_transform ark:test.feats ark:- | nnet-forward bare.nnet ark:- "
+      "ark:scores");
+  EXPECT_THAT(ValuesIn("ark:scores"), testing::Pointwise(testing::FloatNear(1e-6F), ValuesIn("ark:whole")));
+
+  MakePrototype(kDnn);
+  Trained("--max-epochs=0");
+  Succeeds("nnet-forward exp/final.nnet ark:test.feats ark:scores");
 }
 
 TEST_F(ForwardFromRunTest, FeaturesFarFromTheTrainingDataDrawAWarning) {

@@ -5,12 +5,12 @@
 #include <cmath>
 #include <vector>
 
+#include "data/corpus_folder.h"
 #include "nnet/forwarder.h"
 #include "support/batches.h"
 #include "support/device_fixture.h"
 #include "support/network_runner.h"
 #include "support/random_model.h"
-#include "train/corpus_folder.h"
 #include "train/epoch.h"
 #include "train/job.h"
 

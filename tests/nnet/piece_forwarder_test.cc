@@ -6,8 +6,8 @@
 #include <cmath>
 #include <vector>
 
+#include "cumatrix/host_rows.h"
 #include "cumatrix/measuring_device.h"
-#include "io/host_rows.h"
 #include "nnet/component.h"
 #include "support/device_fixture.h"
 #include "support/random_model.h"

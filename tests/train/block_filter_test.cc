@@ -38,7 +38,7 @@ TEST_P(BlockFilterTest, FollowsThePublishedRecursionInEachPass) {
     weights.Load(initial);
     CuMatrix<float> moment(device(), kRows, kCols);
     TriplingLink link(device());
-    BlockFilter filter(device(), {&Alone(), Sync::kBmuf, &link, kMomentum}, {&weights}, {{"m", &moment}},
+    BlockFilter filter(device(), {&Alone(), Sync::kBmuf, &link, kMomentum}, {&weights}, {moment.View()},
                        [](const Parameter&) {});
     Matrix64 model = initial, step(kRows, kCols);
     const auto ahead = [&](int r, int c) { return model(r, c) + kMomentum * step(r, c); };

@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "data/corpus_folder.h"
 #include "support/device_fixture.h"
 #include "support/random_model.h"
 #include "support/reference.h"
-#include "train/corpus_folder.h"
 #include "train/epoch.h"
 
 namespace senone {

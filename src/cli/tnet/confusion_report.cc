@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "train/corpus.h"
+#include "data/corpus.h"
 
 namespace senone {
 namespace {
@@ -35,14 +35,9 @@ std::string ConfusionReport(ConfusionMode mode, const std::vector<std::string>& 
   const bool whole = mode == ConfusionMode::kSoft || mode == ConfusionMode::kMax;
   std::vector<LabelTally> tallies(labels.size(), {.given = std::vector<double>(whole ? labels.size() : 0)});
   for (Examples examples; !(examples = reader.Read(kWindowFrames)).lengths.empty();) {
-    int frame = 0;
-    forwarder.RunJoined(examples.features, examples.LengthsWithMargins(),
-                        [&](MatrixView<const float> outputs) {
-                          for (int t = 0; t < outputs.rows; ++t) {
-                            const int label = examples.targets.Frame(frame++)[0].id;
-                            tallies[label].Add(label, std::span(&outputs(t, 0), outputs.cols), soft);
-                          }
-                        });
+    ForEachScoredFrame(examples, forwarder, [&](int label, std::span<const float> scores) {
+      tallies[label].Add(label, scores, soft);
+    });
   }
   std::string matrix = fmt::format("Row:label Col:hyp\nm {0} {0}\n", labels.size()), shares;
   for (std::size_t label = 0; label < labels.size(); ++label) {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "data/example_reader.h"
 #include "nnet/forwarder.h"
-#include "train/example_reader.h"
 
 namespace senone {
 

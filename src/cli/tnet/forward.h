@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/forward_utterances.h"
 #include "cli/tnet/tool.h"
+#include "score/forward_utterances.h"
 
 namespace senone {
 

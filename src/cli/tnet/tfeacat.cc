@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cli/tnet/forward.h"
 #include "io/htk/writer.h"
+#include "model/model_edits.h"
 #include "nnet/trimming_forwarder.h"
 
 namespace senone {
@@ -40,7 +41,8 @@ void WriteOutputs(TnetTool& tool) {
   settings.Add({"LOGPOSTERIOR", "Write ln y"}, &log_posterior);
   tool.Parse();
 
-  const Model model = tool.ReadModels().Joined();
+  auto [transform, network] = tool.ReadModels();
+  const Model model = Joined(std::move(transform), std::move(network));
   HtkWriter writer(names, tool.Htk().ByteOrder(), tool.Inputs());
   const auto write = [&](const UtteranceId& utterance, MatrixView<const float> outputs) {
     HostMatrix frames = CopyOfOutputs(outputs);

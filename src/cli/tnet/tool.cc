@@ -9,10 +9,10 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/model_arguments.h"
 #include "cli/tnet/arguments.h"
 #include "io/output.h"
 #include "model/model_file.h"
+#include "nnet/load_model.h"
 #include "nnet/registry.h"
 
 namespace senone {
@@ -137,12 +137,6 @@ std::string TnetTool::AsOutput(const std::string& path) const {
   std::string name = Output::NameOfFile(path);
   Output::CheckWritable(name);
   return name;
-}
-
-Model TnetTool::Models::Joined() const {
-  Model joined = transform;
-  for (const Layer& layer : network.layers) joined.Append(layer);
-  return joined;
 }
 
 TnetTool::Models TnetTool::ReadModels() {

@@ -54,8 +54,6 @@ class TnetTool {
 
   struct Models {
     Model transform, network;
-
-    Model Joined() const;
   };
   Models ReadModels();
   std::unique_ptr<TableReader> OpenFeatures() const;

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "cli/tnet/progress.h"
 #include "cli/tnet/trainer_options.h"
+#include "model/model_edits.h"
 #include "model/model_file.h"
 #include "nnet/network.h"
 #include "nnet/registry.h"
@@ -171,7 +172,7 @@ class TnetPass {
 
   // Training keeps no frame's outputs, so this takes a pass of its own, with the final model.
   void PrintConfusions(Job& job, Precision precision) const {
-    const Model model = TnetTool::Models{job.Transform(), job.GetModel()}.Joined();
+    const Model model = Joined(job.Transform(), job.GetModel());
     ExampleReader reader = OpenExamples(job);
     const auto forwarder = CreateTrimmingForwarder(job.GetDevice(), precision, tool_.Htk().margins,
                                                    model.InputDim(), model.layers);

@@ -14,45 +14,13 @@
 #include "base/log.h"
 #include "cumatrix/cpu/loops.h"
 #include "cumatrix/cpu/panels.h"
+#include "cumatrix/cpu/tile_epilogues.h"
 #include "cumatrix/cpu/tiled_product.h"
 #include "cumatrix/cu_math.h"
 #include "cumatrix/open_device.h"
 
 namespace senone {
 namespace {
-
-// Decaying state and momentum reach denormal numbers, which many CPUs handle a hundred times slower.
-void FlushDenormals() {
-#ifdef __x86_64__
-  _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
-#endif
-}
-
-// What is left of a matrix, or of an epilogue, from (r, c) on.
-template <class T>
-MatrixView<T> From(int r, int c, MatrixView<T> matrix) {
-  return {matrix ? &matrix(r, c) : nullptr, matrix.rows - r, matrix.cols - c, matrix.stride};
-}
-
-template <class T>
-Store<T> From(int r, int c, Store<T> store) {
-  store.out = From(r, c, store.out);
-  store.addend = From(r, c, store.addend);
-  if (store.bias != nullptr) store.bias += c;
-  return store;
-}
-
-template <class T>
-StoreThroughSlope<T> From(int r, int c, const StoreThroughSlope<T>& store) {
-  return {From(r, c, store.out), From(r, c, store.y), store.activation};
-}
-
-SgdStep From(int r, int c, SgdStep step) {
-  step.weights = {From(r, c, step.weights.whole), From(r, c, step.weights.upper),
-                  From(r, c, step.weights.lower)};
-  step.velocity = From(r, c, step.velocity);
-  return step;
-}
 
 class CpuDevice final : public Device {
  public:
@@ -181,6 +149,12 @@ class CpuDevice final : public Device {
 };
 
 }  // namespace
+
+void FlushDenormals() {
+#ifdef __x86_64__
+  _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+#endif
+}
 
 std::unique_ptr<Device> OpenCpu(int num_threads) {
   FlushDenormals();

@@ -16,8 +16,8 @@ struct RowScale {
 };
 
 struct ColumnScales {
-  std::vector<float> scales,
-      sums;  // s and sum(w). With w as it is rounded, an error in w is not multiplied by the offset.
+  // s and sum(w). With w as it is rounded, an error in w is not multiplied by the offset.
+  std::vector<float> scales, sums;
 };
 
 // `levels` is outputs x inputs, and gets values up to +-largest. Its scales are those from `first_col` on.

@@ -112,8 +112,8 @@ struct SoftmaxCrossEntropy : LossRow<T> {
   NNET_INLINE void operator()(const Team& team, int r) const {
     const FrameRef frame = this->step->rows[r];
     const int n = this->x.cols;
-    const RowSoftmax<T> y(team, &this->x(r, 0),
-                          n);  // Before the frame is looked at, so that a GPU loads both at once.
+    // Before the frame is looked at, so that a GPU loads both at once.
+    const RowSoftmax<T> y(team, &this->x(r, 0), n);
     if (frame.num_targets == 0 || frame.weight == 0) return this->Silence(team, r, 0, n);
     this->Count(team, r, this->CrossEntropy(team, r, frame, y, 0, n), frame.weight);
   }

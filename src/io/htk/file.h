@@ -6,10 +6,10 @@
 #include <string>
 
 #include "base/host_matrix.h"
+#include "base/margins.h"
 #include "cumatrix/matrix_view.h"
 #include "io/htk/kind.h"
 #include "io/htk/list.h"
-#include "io/margins.h"
 #include "io/output.h"
 
 namespace senone {

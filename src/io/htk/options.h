@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/margins.h"
 #include "io/htk/kind.h"
-#include "io/margins.h"
 
 namespace senone {
 

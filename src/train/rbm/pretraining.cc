@@ -1,11 +1,10 @@
 #include "train/rbm/pretraining.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 
 #include "base/log.h"
-#include "io/features.h"
+#include "base/stopwatch.h"
 #include "io/output.h"
 #include "io/read_again.h"
 #include "io/table_reader.h"
@@ -17,51 +16,6 @@
 
 namespace senone {
 namespace {
-
-// One pass over a table of features, as examples without targets.
-class UnlabelledReader {
- public:
-  UnlabelledReader(const PretrainingOptions& options, int dim, UtteranceCounts& counts)
-      : table_(options.features), dim_(dim), longest_(options.longest_utterance), counts_(counts) {}
-
-  Examples Read() {
-    Examples examples{{0, dim_, {}}, {}, {}, {}};
-    for (HostMatrix utterance; !finished_ && examples.features.rows < kWindowFrames;) {
-      if (table_.NextMatrix(utterance)) {
-        Append(utterance, examples);
-      } else {
-        finished_ = true;
-        table_.Finish();
-        if (!any_used_) Fail("{} holds no utterance that can be used", table_.Name());
-      }
-    }
-    return examples;
-  }
-
- private:
-  void Append(const HostMatrix& utterance, Examples& examples) {
-    const std::string where = table_.Where(table_.Key());
-    WithContext(where, [&] { CheckFeatures(utterance, dim_); });
-    if (utterance.rows == 0 || utterance.rows > longest_) {
-      Warn("{}: skipped, it has {} frames and --max-frames is {}", where, utterance.rows, longest_);
-      ++counts_.with_other_errors;
-      return;
-    }
-    examples.features.values.insert(examples.features.values.end(), utterance.values.begin(),
-                                    utterance.values.end());
-    examples.features.rows += utterance.rows;
-    for (int t = 0; t < utterance.rows; ++t) examples.targets.EndFrame();
-    examples.weights.resize(examples.features.rows, 1);
-    examples.lengths.push_back(utterance.rows);
-    ++counts_.used;
-    any_used_ = true;
-  }
-
-  TableReader table_;
-  int dim_, longest_;
-  UtteranceCounts& counts_;
-  bool any_used_ = false, finished_ = false;
-};
 
 // Takes batches through the trainer, and follows the schedule.
 class ScheduledRbm {
@@ -96,8 +50,7 @@ class ScheduledRbm {
     if (const float lowered = trainer_.LearnRate(); lowered < rate_) {
       Warn(
           "the reconstruction spread over twice as far as the data, so the parameters were scaled down and "
-          "the "
-          "rate fell from {:g} to {:g}; lower --learn-rate",
+          "the rate fell from {:g} to {:g}; lower --learn-rate",
           rate_, lowered);
     }
   }
@@ -131,20 +84,22 @@ class ScheduledRbm {
 void Pretrain(Device& device, Precision precision, const Model& transform, Model rbm,
               const PretrainingOptions& options) {
   Output::CheckWritable(options.model_out);
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch stopwatch;
   const std::span<const Layer> input_stage = InputStageOf(transform.layers);
   const auto preprocessing = std::span(transform.layers).first(transform.layers.size() - input_stage.size());
   const auto trainer = RbmTrainer::Create(device, input_stage, rbm.layers[0],
                                           {precision, options.l2_penalty, options.batching.minibatch_size});
   ScheduledRbm scheduled(*trainer, options);
-  UtteranceCounts counts;
+  int used = 0, skipped = 0;
   if (options.passes > 1)
     RequireReadableAgain(TableSpecifier::ForReading(options.features).name, "--num-iters is above 1");
   Log("RBM TRAINING STARTED");
   for (int pass = 0; pass < options.passes; ++pass) {
     Log("Iteration {}/{}", pass + 1, options.passes);
-    UnlabelledReader reader(options, (transform.layers.empty() ? rbm : transform).InputDim(), counts);
-    const UtteranceSource source = StreamToDevice(device, [&] { return reader.Read(); }, preprocessing);
+    ExampleReader reader(std::make_unique<TableReader>(options.features), TargetTable::Blank(),
+                         {.longest_utterance = options.longest_utterance},
+                         {(transform.layers.empty() ? rbm : transform).InputDim(), 0, Objective::kMse});
+    const UtteranceSource source = StreamToDevice(device, WindowsOf(reader), preprocessing);
     const auto batcher =
         Batcher::Create(options.batching, SeededRandom(options.seed, RandomUse::kBatches, pass),
                         [&](const Plan& plan) { scheduled.Run(plan); });
@@ -152,16 +107,17 @@ void Pretrain(Device& device, Precision precision, const Model& transform, Model
       for (const Utterance& utterance : utterances) batcher->Add(utterance);
     }
     batcher->Finish();
+    used += reader.Counts().used;
+    skipped += reader.Counts().with_other_errors;
   }
   scheduled.WarnOfExplosions();
   const EpochResult result = scheduled.SoFar();
   trainer->Save(rbm.layers[0]);
   if (!std::isfinite(result.Loss()) || !IsFinite(rbm)) FailDiverged(options.schedule.learn_rate);
   WriteModel(rbm, Components(), {.binary = options.binary}, options.model_out);
-  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const double seconds = stopwatch.Seconds();
   Log("Done {} iterations, {} files, skipped {} files. [{:.3g} min, processing {:.0f} frames per sec]",
-      options.passes, counts.used, counts.with_other_errors, seconds / 60,
-      static_cast<double>(result.frames) / seconds);
+      options.passes, used, skipped, seconds / 60, static_cast<double>(result.frames) / seconds);
   Log("{}", KaldiLossReport(result.totals, {Objective::kMse, rbm.InputDim()}, scheduled.Progress()));
 }
 

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "cumatrix/device.h"
+#include "data/batcher.h"
 #include "model/model.h"
-#include "train/batcher.h"
 
 namespace senone {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "train/batcher.h"
+#include "data/batcher.h"
 
 namespace senone {
 

@@ -8,8 +8,8 @@ namespace senone {
 
 struct Curve {
   std::string label;  // Ours, so it is not escaped.
-  std::vector<std::pair<int, double>>
-      points;  // An epoch and a value. Those that are not finite are left out.
+  // An epoch and a value. Those that are not finite are left out.
+  std::vector<std::pair<int, double>> points;
 };
 
 // A <figure> with an SVG line chart. Curve i has the style class `curve<i>`.

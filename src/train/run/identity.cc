@@ -63,7 +63,7 @@ std::map<std::string, std::string> IdentityOf(Job& job, const TrainingData& data
       {"--learn-rate", to_string(schedule.learn_rate)},
       {"--warmup-epochs", to_string(schedule.warmup_epochs)},
       {"--dropout-schedule", schedule.dropout},
-      {"--max-epochs", to_string(schedule.newbob.max_epochs)},
+      {"--max-epochs", to_string(schedule.max_epochs)},
       {"--start-halving-impr", to_string(schedule.newbob.start_halving_gain)},
       {"--end-halving-impr", to_string(schedule.newbob.end_halving_gain)},
       {"--halving-factor", to_string(schedule.newbob.halving_factor)},

@@ -5,10 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "data/training_data.h"
+#include "train/job.h"
 #include "train/run/confusions.h"
 #include "train/run/console.h"
 #include "train/run/run_directory.h"
-#include "train/run/training_data.h"
 
 namespace senone {
 

@@ -36,22 +36,17 @@ float DropoutSchedule::At(double fraction) const {
 }
 
 Schedule::Schedule(const ScheduleOptions& options, double initial_loss)
-    : options_(options),
-      dropout_(options.dropout),
-      newbob_(options.newbob, options.learn_rate, initial_loss),
-      initial_loss_(initial_loss),
-      best_loss_(initial_loss) {}
+    : options_(options), dropout_(options.dropout), initial_loss_(initial_loss), best_loss_(initial_loss) {}
 
 bool Schedule::IsDone() const {
   constexpr int kMostDivergences = 12;
-  if (divergences_ == kMostDivergences) return true;
-  return options_.kind == ScheduleKind::kNewbob ? newbob_.IsDone() : epochs_ >= options_.newbob.max_epochs;
+  return divergences_ == kMostDivergences || converged_ || epochs_ >= options_.max_epochs;
 }
 
 StepRates Schedule::RatesAt(double share) const {
-  const double epochs = epochs_ + share, fraction = epochs / options_.newbob.max_epochs;
+  const double epochs = epochs_ + share, fraction = epochs / options_.max_epochs;
   double rate = options_.kind == ScheduleKind::kNewbob
-                    ? newbob_.LearnRate()
+                    ? newbob_rate_
                     : options_.learn_rate * (1 + std::cos(std::numbers::pi * fraction)) / 2;
   if (epochs < options_.warmup_epochs) rate *= epochs / options_.warmup_epochs;
   return {static_cast<float>(std::ldexp(rate, -divergences_)),
@@ -65,10 +60,19 @@ Verdict Schedule::Judge(double loss) {
     return Verdict::kDiverged;
   }
   ++epochs_;
-  newbob_.Judge(loss);
-  if (loss >= best_loss_) return options_.kind == ScheduleKind::kNewbob ? Verdict::kRejected : Verdict::kKept;
-  best_loss_ = loss;
-  return Verdict::kAccepted;
+  const double before = std::exchange(best_loss_, std::min(best_loss_, loss));
+  const bool improves = loss < before, is_newbob = options_.kind == ScheduleKind::kNewbob;
+  if (is_newbob) AdvanceNewbob(improves ? (before - loss) / before : 0);
+  if (improves) return Verdict::kAccepted;
+  return is_newbob ? Verdict::kRejected : Verdict::kKept;
+}
+
+// Until an epoch has been accepted, the rate is only too high: it halves, but the run has not begun to end.
+void Schedule::AdvanceNewbob(double gain) {
+  const bool any_accepted = best_loss_ < initial_loss_;
+  converged_ = halving_ && gain < options_.newbob.end_halving_gain;
+  halving_ = any_accepted && (halving_ || gain < options_.newbob.start_halving_gain);
+  if (halving_ || !any_accepted) newbob_rate_ *= options_.newbob.halving_factor;
 }
 
 }  // namespace senone

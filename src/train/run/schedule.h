@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "train/run/newbob.h"
 #include "train/trainer.h"
 
 namespace senone {
@@ -26,14 +25,23 @@ class DropoutSchedule {
   std::vector<std::pair<double, float>> points_;
 };
 
+// The schedule of Kaldi's train_scheduler.sh. An epoch is kept only if the cross-validation loss fell. Once
+// the gain is small, the rate halves after every epoch; when it is then very small, training ends.
+struct NewbobOptions {
+  float start_halving_gain = 0.01F;  // Relative gains in cross-validation loss.
+  float end_halving_gain = 0.001F;
+  float halving_factor = 0.5F;
+};
+
 enum class ScheduleKind : std::uint8_t { kNewbob, kCosine };
 
 struct ScheduleOptions {
   ScheduleKind kind = ScheduleKind::kNewbob;
   float learn_rate = 0;
   float warmup_epochs = 0;  // Over which the rate rises from 0.
-  NewbobOptions newbob;     // Its max_epochs is the cosine's length too.
-  std::string dropout;      // If empty, each Dropout keeps its own rate.
+  int max_epochs = 20;
+  NewbobOptions newbob;
+  std::string dropout;  // If empty, each Dropout keeps its own rate.
 };
 
 enum class Verdict : std::uint8_t {
@@ -58,11 +66,14 @@ class Schedule {
   Verdict Judge(double loss);
 
  private:
+  void AdvanceNewbob(double gain);
+
   ScheduleOptions options_;
   DropoutSchedule dropout_;
-  Newbob newbob_;
   double initial_loss_, best_loss_;
   int epochs_ = 0, divergences_ = 0;
+  float newbob_rate_ = options_.learn_rate;
+  bool halving_ = false, converged_ = false;
 };
 
 }  // namespace senone

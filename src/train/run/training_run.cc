@@ -1,13 +1,13 @@
 #include "train/run/training_run.h"
 
 #include <algorithm>
-#include <chrono>
 #include <climits>
 #include <cmath>
 #include <optional>
 #include <utility>
 
 #include "base/log.h"
+#include "base/stopwatch.h"
 #include "nnet/network.h"
 #include "train/run/block_length.h"
 #include "train/run/console.h"
@@ -22,18 +22,17 @@ namespace {
 // Tells when some seconds have passed since it last said so.
 class Interval {
  public:
-  explicit Interval(double seconds) : length_(seconds) {}
+  explicit Interval(double seconds) : seconds_(seconds) {}
 
   bool IsOver() {
-    const auto now = std::chrono::steady_clock::now();
-    if (now - start_ < length_) return false;
-    start_ = now;
+    if (stopwatch_.Seconds() < seconds_) return false;
+    stopwatch_ = {};
     return true;
   }
 
  private:
-  std::chrono::duration<double> length_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  double seconds_;
+  Stopwatch stopwatch_;
 };
 
 // The loss does not depend on how frames are batched, so cross-validation takes the fastest exact way.
@@ -55,10 +54,15 @@ class TrainingRun {
         data_(data),
         directory_(directory),
         options_(std::move(options)),
-        share_{job.Options().sharing},
+        // Only minibatches leave out the frames of weight 0.
+        share_{job.Options().sharing, options_.batching.batching == Batching::kFrames
+                                          ? data.OwnFramesWithWeight()
+                                          : data.TrainSet().own_frames},
         ranks_(*share_.sharing.ranks),
-        console_(job.Shape().objective, data.TrainSet().frames) {
+        epoch_frames_(ranks_.Sum(share_.frames)),
+        console_(job.Shape().objective, epoch_frames_) {
     options_.batching = job.Checked(options_.batching);
+    data.Place(job.GetDevice(), job.Preprocessing());
     options_.batching.randomizer_size = std::min(options_.batching.randomizer_size, data.FramesInBudget());
     if (share_.sharing.sync == Sync::kBmuf) PlanBlocks();
   }
@@ -89,15 +93,12 @@ class TrainingRun {
   RunResults Results() const { return {job_, data_, *directory_, checkpoint_, console_, options_.command}; }
 
   void PlanBlocks() {
-    share_.frames = options_.batching.batching == Batching::kFrames ? data_.OwnFramesWithWeight()
-                                                                    : data_.TrainSet().own_frames;
-    const std::int64_t frames = ranks_.Sum(share_.frames);
     if (options_.block_frames == 0) {
-      options_.block_frames = DefaultBlockFrames(options_.batching, job_.Options().optimizer.momentum, frames,
-                                                 data_.TrainSet().utterances, ranks_.Count());
+      options_.block_frames = DefaultBlockFrames(options_.batching, job_.Options().optimizer.momentum,
+                                                 epoch_frames_, data_.TrainSet().utterances, ranks_.Count());
     }
-    share_.blocks =
-        static_cast<int>(Clamp<std::int64_t>(frames / ranks_.Count() / options_.block_frames, 1, INT_MAX));
+    share_.blocks = static_cast<int>(
+        Clamp<std::int64_t>(epoch_frames_ / ranks_.Count() / options_.block_frames, 1, INT_MAX));
     Log("The ranks merge their models {} times an epoch, with a block momentum of {:.3g}", share_.blocks,
         share_.sharing.block_momentum);
   }
@@ -119,11 +120,11 @@ class TrainingRun {
       Fail("{} is not from this run, which is unfinished; move it away to resume",
            directory_->File(kFinalModel));
     Log("Resuming in epoch {}, after {} of its {} frames", schedule.Epochs() + 1,
-        checkpoint_.epoch_so_far.frames, data_.TrainSet().frames);
+        checkpoint_.epoch_so_far.frames, epoch_frames_);
   }
 
   EpochResult CrossValidate(const EpochWatcher& watch = {}) {
-    return RunEpoch(trainer_, data_.Open(job_, data_.CvSet().own),
+    return RunEpoch(trainer_, data_.Open(data_.CvSet().own),
                     CrossValidationBatching(job_.GetModel(), options_.batching), {.training = false}, watch,
                     {}, share_);
   }
@@ -147,7 +148,7 @@ class TrainingRun {
   void TrainEpoch(Schedule& schedule) {
     EpochRecord record{schedule.Epochs() + 1, schedule.RatesAt(0.5).learn_rate};
     const auto all_frames =
-        static_cast<double>(share_.sharing.sync == Sync::kBmuf ? share_.frames : data_.TrainSet().frames);
+        static_cast<double>(share_.sharing.sync == Sync::kBmuf ? share_.frames : epoch_frames_);
     const PassSettings settings{
         .seed = options_.seed, .epoch = record.epoch, .rates_after = [&](std::int64_t frames) {
           return schedule.RatesAt(static_cast<double>(frames) / all_frames);
@@ -158,7 +159,7 @@ class TrainingRun {
     const bool within = checkpoint_.epoch_so_far.frames > 0;
     trainer_.Restore(within ? checkpoint_.within_epoch : checkpoint_.epoch_start);
 
-    record.train = RunEpoch(trainer_, data_.Open(job_, std::move(order)), options_.batching, settings,
+    record.train = RunEpoch(trainer_, data_.Open(std::move(order)), options_.batching, settings,
                             WatcherOf(record.epoch), EpochResult(checkpoint_.epoch_so_far), share_);
     TrainerState state = trainer_.Snapshot();
     if (!ranks_.Any(!std::isfinite(record.train.Loss()) || !state.IsFinite())) {
@@ -202,7 +203,7 @@ class TrainingRun {
 
   void Conclude() const {
     const EpochRecord& best = checkpoint_.BestRecord();
-    if (best.epoch == 0 && options_.schedule.newbob.max_epochs > 0) {
+    if (best.epoch == 0 && options_.schedule.max_epochs > 0) {
       // So that the directory can be used for the next try.
       std::filesystem::remove(directory_->File(kCheckpoint));
       const auto halvings = std::ranges::count(checkpoint_.history.begin(), checkpoint_.history.end() - 1,
@@ -227,6 +228,7 @@ class TrainingRun {
   TrainingRunOptions options_;
   EpochShare share_;
   Ranks& ranks_;
+  std::int64_t epoch_frames_;  // Of all ranks.
   Console console_;
   Checkpoint checkpoint_;
 };

@@ -3,10 +3,10 @@
 
 #include <string>
 
+#include "data/training_data.h"
 #include "train/job.h"
 #include "train/run/run_directory.h"
 #include "train/run/schedule.h"
-#include "train/run/training_data.h"
 
 namespace senone {
 

@@ -7,9 +7,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "base/host_matrix.h"
+#include "data/examples.h"
 #include "io/feature_prefetcher.h"
-#include "io/posterior.h"
 #include "io/table_lookup.h"
 #include "io/table_reader.h"
 #include "io/target_table.h"
@@ -57,18 +56,6 @@ struct UtteranceCounts {
   int without_targets = 0;
   int with_other_errors = 0;
   std::vector<SkippedUtterance> skipped;
-};
-
-// Utterances one after another, with a weight and targets for each frame.
-struct Examples {
-  HostMatrix features;
-  Posterior targets;
-  std::vector<float> weights;
-  std::vector<int> lengths;
-  Margins margins = {};  // Around each utterance in `features`, and nowhere else.
-
-  std::vector<int> LengthsWithMargins() const;
-  void RemoveMargins();
 };
 
 // Joins features with their targets and weights, and checks them. What is missing or of another length is

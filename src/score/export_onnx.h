@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "cli/scoring_options.h"
+#include "score/scorer.h"
 
 namespace senone {
 

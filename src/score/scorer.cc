@@ -1,20 +1,43 @@
-#include "cli/scoring_options.h"
+#include "score/scorer.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <utility>
 
 #include "base/log.h"
-#include "cli/model_arguments.h"
 #include "io/value_reader.h"
+#include "model/model_edits.h"
+#include "model/model_file.h"
+#include "model/run_files.h"
+#include "nnet/load_model.h"
 #include "nnet/objective.h"
 #include "nnet/priors.h"
-#include "train/run/run_directory.h"
+#include "nnet/registry.h"
 
 namespace senone {
 namespace {
 
 bool GivesPosteriors(const Model& model) {
   return EndsInSoftmax(model.layers) || model.layers.back().Is("BlockSoftmax");
+}
+
+// Without a transform that keeps the dimension, a run's model would give wrong scores and no error.
+void RequireNoTransformForgotten(const std::filesystem::path& network) {
+  const std::filesystem::path folder = network.parent_path(), name = folder / kFinalTransform;
+  if (std::error_code not_a_path; network.filename() != kFinalModel || !exists(name, not_a_path) ||
+                                  !exists(folder / kFeatureMoments, not_a_path))
+    return;
+  const Model transform = ReadModel(Input::NameOfFile(name), Components());
+  const auto changes_nothing = [](const Layer& layer) {
+    return layer.Is("Splice") && layer.indices == std::vector{0};
+  };
+  if (std::ranges::all_of(transform.layers, changes_nothing) || transform.InputDim() != transform.OutputDim())
+    return;
+  Fail(
+      "{} takes features that have been through {}. Give their directory in place of the model, or name that "
+      "feature transform. If the features have been through it already, give a copy of the model under "
+      "another name",
+      network.string(), name.string());
 }
 
 ScoreOptions ScoreOptionsFor(const Model& model, const ScoringOptions& options) {
@@ -37,18 +60,6 @@ ScoreOptions ScoreOptionsFor(const Model& model, const ScoringOptions& options) 
 
 }  // namespace
 
-void ScoringOptions::Register(CommandLine& command_line) {
-  command_line.Add("feature-transform", &feature_transform, "A model that is applied first");
-  command_line.Add("no-softmax", &no_softmax, "Leave out a final Softmax or BlockSoftmax");
-  command_line.Add("apply-log", &apply_log, "Give log(output + 1e-20)");
-  command_line.Add("class-frame-counts", &class_frame_counts,
-                   "A vector of class counts, whose log-priors are subtracted");
-  command_line.Add("prior-scale", &prior_scale, "Multiplies the log-priors");
-  command_line.Add("prior-floor", &prior_floor, "Classes with a smaller prior are ruled out", {0, 1});
-  command_line.Add("log-likelihoods", &log_likelihoods,
-                   "Give log-posteriors less log-priors, as a decoder wants them");
-}
-
 std::string ScoringOptions::Resolve(const std::string& model_or_directory) {
   std::string model_name = model_or_directory;
   if (std::error_code not_a_path; std::filesystem::is_directory(model_or_directory, not_a_path)) {
@@ -64,9 +75,9 @@ std::string ScoringOptions::Resolve(const std::string& model_or_directory) {
 }
 
 Scorer ScoringOptions::ScorerFor(Model network, const std::string& network_name) const {
-  Model model = ReadFeatureTransform(feature_transform, network, network_name);
-  for (Layer& layer : network.layers) model.Append(std::move(layer));
-  model = NonEmpty(std::move(model), network_name);
+  if (feature_transform.empty()) RequireNoTransformForgotten(network_name);
+  Model transform = ReadFeatureTransform(feature_transform, network, network_name);
+  Model model = NonEmpty(Joined(std::move(transform), std::move(network)), network_name);
   const int input_dim = model.InputDim();
   ScoreOptions score = ScoreOptionsFor(model, *this);
   if (no_softmax && GivesPosteriors(model)) {

@@ -1,5 +1,5 @@
 // Batchers fed by a CorpusStream on the CPU, where the test can read what each row points to.
-#include "train/batcher.h"
+#include "data/batcher.h"
 
 #include <gmock/gmock.h>
 
@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "cumatrix/open_device.h"
+#include "data/corpus_folder.h"
 #include "support/matrices.h"
-#include "train/corpus_folder.h"
 
 namespace senone {
 namespace {

@@ -1,12 +1,13 @@
 // The whole job of nnet-forward: a table of features in, a table of scores out.
 #pragma once
 
+#include <functional>
 #include <string>
 
-#include "cli/device_options.h"
-#include "cli/scoring_options.h"
+#include "cumatrix/open_device.h"
 #include "io/htk/options.h"
 #include "io/input_files.h"
+#include "score/scorer.h"
 
 namespace senone {
 
@@ -16,7 +17,8 @@ struct ForwardOptions {
   HostMatrix training_moments;  // Of the features that the model was trained on, if they are known.
 };
 
-void ForwardTables(Scorer scorer, const ForwardOptions& options, const DeviceOptions& device,
+// The device is opened after the tables, so that a wrong name is reported at once.
+void ForwardTables(Scorer scorer, const ForwardOptions& options, const std::function<Compute()>& open_device,
                    const std::string& features, const std::string& scores);
 
 }  // namespace senone

@@ -1,4 +1,4 @@
-#include "train/example_reader.h"
+#include "data/example_reader.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "train/corpus_folder.h"
+#include "data/corpus_folder.h"
 
 namespace senone {
 namespace {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "cumatrix/cu_matrix.h"
+#include "data/example_reader.h"
 #include "nnet/forwarder.h"
-#include "train/example_reader.h"
 
 namespace senone {
 

@@ -1,4 +1,4 @@
-#include "cli/model_arguments.h"
+#include "nnet/load_model.h"
 
 #include "base/log.h"
 #include "model/model_file.h"

@@ -1,4 +1,4 @@
-#include "train/run/training_data.h"
+#include "data/training_data.h"
 
 #include <algorithm>
 #include <iterator>
@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "base/log.h"
+#include "data/dealer.h"
 #include "io/feature_moments.h"
 #include "io/read_again.h"
-#include "train/run/dealer.h"
 
 namespace senone {
 namespace {
@@ -90,12 +90,9 @@ TrainingData::TrainingData(const TrainingDataOptions& options, const DataShape& 
   digest_.Add(cv_.own);
   if (sharing.sync != Sync::kNone) digest_.Add(ranks_.Each(std::exchange(digest_, {})));
 
-  // A batcher may hold two buffers' frames, and windows are on their way and in use besides.
-  const double bytes_per_frame =
+  bytes_per_frame_ =
       static_cast<double>(ranks_.Sum(store_->Bytes())) / static_cast<double>(train_.frames + cv_.frames);
-  frames_in_budget_ = static_cast<int>(
-      Clamp(static_cast<double>(ranks_.Min(memory_limit_)) / 4 / (bytes_per_frame + 2 * sizeof(FrameRef)),
-            1.0, 1e9));
+  least_memory_limit_ = ranks_.Min(memory_limit_);
   if (ranks_.Count() > 1) {
     const auto [fewest, most] = std::ranges::minmax(ranks_.Each(train_.own_frames));
     Log("Each of the {} ranks trains on {} to {} frames", ranks_.Count(), fewest, most);
@@ -185,8 +182,8 @@ TrainingData::Set TrainingData::SetOf(std::span<const int> numbers) const {
 
 void TrainingData::Summarize() {
   FeatureMoments moments;
-  std::vector<double> counts(shape_.num_outputs,
-                             ranks_.Leads() ? 0.5 : 0);  // As Kaldi's analyze-counts starts them.
+  // As Kaldi's analyze-counts starts them.
+  std::vector<double> counts(shape_.num_outputs, ranks_.Leads() ? 0.5 : 0);
   for (const int number : train_.own) {
     Examples one = store_->Read({&number, 1});
     one.RemoveMargins();
@@ -203,25 +200,42 @@ void TrainingData::Summarize() {
   cv_sample_.RemoveMargins();
 }
 
+void TrainingData::Place(Device& device, std::span<const Layer> preprocessing) {
+  device_ = &device;
+  preprocessing_ = preprocessing;
+}
+
+int TrainingData::StoredDim() const {
+  return preprocessing_.empty() ? shape_.feature_dim : preprocessing_.back().output_dim;
+}
+
+// A batcher may hold two buffers' frames, and windows are on their way and in use besides.
+int TrainingData::FramesInBudget() const {
+  const std::size_t added =
+      sizeof(float) * std::max(StoredDim() - shape_.feature_dim, 0) + 2 * sizeof(FrameRef);
+  return static_cast<int>(
+      Clamp(static_cast<double>(least_memory_limit_) / 4 / (bytes_per_frame_ + static_cast<double>(added)),
+            1.0, 1e9));
+}
+
 ExampleSource TrainingData::InWindows(std::vector<int> utterances) const {
-  return [this, utterances = std::move(utterances), next = std::size_t{0}]() mutable {
+  const int frames = Clamp(FramesInBudget() / 4, 1, kWindowFrames);
+  return [this, frames, utterances = std::move(utterances), next = std::size_t{0}]() mutable {
     const std::size_t first = next;
-    for (int wanted = Clamp(FramesInBudget() / 4, 1, kWindowFrames); wanted > 0 && next < utterances.size();)
-      wanted -= lengths_[utterances[next++]];
+    for (int wanted = frames; wanted > 0 && next < utterances.size();) wanted -= lengths_[utterances[next++]];
     return store_->Read(std::span(utterances).subspan(first, next - first));
   };
 }
 
-UtteranceSource TrainingData::Open(const Job& job, std::vector<int> utterances) {
-  // The first part of a feature transform may make the features larger.
+UtteranceSource TrainingData::Open(std::vector<int> utterances) {
   const auto bytes_on_device =
-      static_cast<std::int64_t>((train_.own_frames + cv_.own_frames) * job.StoredDim() * sizeof(float));
+      static_cast<std::int64_t>((train_.own_frames + cv_.own_frames) * StoredDim() * sizeof(float));
   if (store_ && (!store_->IsInMemory() || bytes_on_device > memory_limit_ / 2))
-    return job.OpenCorpus(InWindows(std::move(utterances)));
+    return StreamToDevice(*device_, InWindows(std::move(utterances)), preprocessing_);
   if (store_) {
     std::vector<int> all(lengths_.size());
     std::iota(all.begin(), all.end(), 0);
-    resident_ = AllOf(job.OpenCorpus(InWindows(std::move(all))));
+    resident_ = AllOf(StreamToDevice(*device_, InWindows(std::move(all)), preprocessing_));
     store_.reset();
   }
   std::vector<Utterance> chosen;

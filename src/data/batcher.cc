@@ -1,4 +1,4 @@
-#include "train/batcher.h"
+#include "data/batcher.h"
 
 #include <algorithm>
 #include <bit>

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/random.h"
-#include "train/corpus.h"
+#include "data/corpus.h"
 
 namespace senone {
 

@@ -1,4 +1,4 @@
-#include "train/run/example_store.h"
+#include "data/example_store.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

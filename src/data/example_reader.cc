@@ -1,8 +1,7 @@
-#include "train/example_reader.h"
+#include "data/example_reader.h"
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -49,25 +48,6 @@ void AppendFeatures(const HostMatrix& features, int frames, Examples& examples) 
 }
 
 }  // namespace
-
-std::vector<int> Examples::LengthsWithMargins() const {
-  std::vector<int> extended = lengths;
-  for (int& length : extended) length += margins.Total();
-  return extended;
-}
-
-void Examples::RemoveMargins() {
-  if (margins.Total() == 0) return;
-  int kept = 0, source = margins.before;
-  for (const int length : lengths) {
-    std::memmove(&features(kept, 0), &features(source, 0), sizeof(float) * length * features.cols);
-    kept += length;
-    source += length + margins.Total();
-  }
-  features.rows = kept;
-  features.values.resize(static_cast<std::size_t>(kept) * features.cols);
-  margins = {};
-}
 
 ExampleReader::ExampleReader(const DataOptions& options, DataShape shape)
     : ExampleReader{std::make_unique<TableReader>(options.features, options.htk),
@@ -250,12 +230,13 @@ void ExampleReader::Finish() {
 
 void ExampleReader::RequireAny(const UtteranceCounts& counts) const {
   if (first_key_.empty()) Fail("{} holds no utterances", features_->Name());
-  if (counts.used == 0) {
-    Fail(
-        "none of the utterances in {} (the first is {}) can be used: {} have no targets in {}, {} have other "
-        "faults",
-        features_->Name(), first_key_, counts.without_targets, Targets().name, counts.with_other_errors);
-  }
+  if (counts.used > 0) return;
+  const std::string without_targets =
+      counts.without_targets == 0
+          ? ""
+          : fmt::format("{} have no targets in {}, and ", counts.without_targets, Targets().name);
+  Fail("none of the utterances in {} (the first is {}) can be used: {}{} have faults", features_->Name(),
+       first_key_, without_targets, counts.with_other_errors);
 }
 
 }  // namespace senone

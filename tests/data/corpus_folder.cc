@@ -1,4 +1,4 @@
-#include "train/corpus_folder.h"
+#include "data/corpus_folder.h"
 
 #include <fmt/format.h>
 

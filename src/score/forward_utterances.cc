@@ -1,4 +1,4 @@
-#include "cli/forward_utterances.h"
+#include "score/forward_utterances.h"
 
 #include <deque>
 #include <utility>

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "train/example_reader.h"
+#include "data/examples.h"
 
 namespace senone {
 

@@ -1,4 +1,4 @@
-// Models as the programs' arguments name them.
+// Reads and checks the models that a program's arguments name.
 #pragma once
 
 #include <string>

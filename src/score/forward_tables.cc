@@ -1,17 +1,17 @@
-#include "cli/forward_tables.h"
+#include "score/forward_tables.h"
 
 #include <algorithm>
-#include <chrono>
 #include <functional>
 #include <utility>
 
 #include "base/log.h"
-#include "cli/forward_utterances.h"
+#include "base/stopwatch.h"
 #include "io/feature_moments.h"
 #include "io/table_reader.h"
 #include "io/table_writer.h"
 #include "nnet/component.h"
 #include "nnet/trimming_forwarder.h"
+#include "score/forward_utterances.h"
 
 namespace senone {
 namespace {
@@ -54,7 +54,7 @@ void LogSpeed(const ForwardCounts& counts, double seconds, double speech_seconds
 
 }  // namespace
 
-void ForwardTables(Scorer scorer, const ForwardOptions& options, const DeviceOptions& device,
+void ForwardTables(Scorer scorer, const ForwardOptions& options, const std::function<Compute()>& open_device,
                    const std::string& features, const std::string& scores) {
   const int input_dim = scorer.input_dim;
   const HostMatrix& moments = options.training_moments;
@@ -67,7 +67,7 @@ void ForwardTables(Scorer scorer, const ForwardOptions& options, const DeviceOpt
     reader.ListFiles(htk_output.inputs);
   }
   TableWriter writer(scores, std::move(htk_output));
-  const Compute compute = device.Open();
+  const Compute compute = open_device();
   const Margins margins = options.htk.margins;
   const std::span<const Layer> layers = scorer.model.layers;
   scorer.score.check_finite = compute.device->IsGpu();  // Its host is busy enough with writing.
@@ -81,7 +81,7 @@ void ForwardTables(Scorer scorer, const ForwardOptions& options, const DeviceOpt
   }
   scorer.model = {};
 
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch stopwatch;
   FeatureWatch watch(options.training_moments);
   double speech_seconds = 0;
   const auto see_features = [&](const HostMatrix& utterance) {
@@ -99,8 +99,7 @@ void ForwardTables(Scorer scorer, const ForwardOptions& options, const DeviceOpt
                         scorer.score.apply_log ? "logarithms of the model's outputs" : "model's outputs");
   watch.Finish(reader.Name());
   writer.Commit();
-  LogSpeed(counts, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
-           speech_seconds);
+  LogSpeed(counts, stopwatch.Seconds(), speech_seconds);
 }
 
 }  // namespace senone

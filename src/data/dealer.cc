@@ -1,4 +1,4 @@
-#include "train/run/dealer.h"
+#include "data/dealer.h"
 
 #include <algorithm>
 #include <numeric>

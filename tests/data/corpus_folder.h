@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "train/example_reader.h"
+#include "data/example_reader.h"
 
 namespace senone {
 

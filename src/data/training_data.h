@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "base/digest.h"
-#include "train/epoch.h"
-#include "train/job.h"
-#include "train/run/example_store.h"
+#include "data/corpus.h"
+#include "data/example_store.h"
+#include "ranks/sharing.h"
 
 namespace senone {
 
@@ -50,11 +50,14 @@ class TrainingData {
   // Some of this rank's cross-validation set, as it was read, but without margins.
   const Examples& CvSample() const { return cv_sample_; }
 
-  // The most frames that a batcher may hold on to.
-  int FramesInBudget() const { return frames_in_budget_; }
+  // Comes before the two below. `preprocessing` is as for StreamToDevice.
+  void Place(Device& device, std::span<const Layer> preprocessing);
 
-  // Those utterances in that order, on the job's device. Every call must give the same job.
-  UtteranceSource Open(const Job& job, std::vector<int> utterances);
+  // The most frames that a batcher may hold on to.
+  int FramesInBudget() const;
+
+  // Those utterances in that order, on the device.
+  UtteranceSource Open(std::vector<int> utterances);
 
  private:
   static constexpr int kNotOwn = -1;
@@ -64,6 +67,7 @@ class TrainingData {
   void AgreeOnShape(const DataOptions& tables, const ExampleReader& reader);
   void CheckCounts(const DataOptions& tables, const ExampleReader& reader, std::int64_t own_frames);
   Set SetOf(std::span<const int> numbers) const;
+  int StoredDim() const;  // The values that the device holds for each frame.
   ExampleSource InWindows(std::vector<int> utterances) const;
   void Summarize();
 
@@ -72,11 +76,14 @@ class TrainingData {
   DataShape shape_;
   bool targets_fix_outputs_ = false;
   std::unique_ptr<ExampleStore> store_;  // Until all of it is on the device.
+  Device* device_ = nullptr;
+  std::span<const Layer> preprocessing_;
   std::vector<Utterance> resident_;
   std::vector<int> lengths_;
   Set train_, cv_;
   std::int64_t own_frames_with_weight_ = 0;
-  int frames_in_budget_ = 1;
+  std::int64_t least_memory_limit_ = 0;  // Of any rank.
+  double bytes_per_frame_ = 0;           // As it was read.
   std::vector<SkippedUtterance> skipped_;
   Digest digest_;
   HostMatrix moments_;

@@ -1,13 +1,13 @@
-#include "cli/export_onnx.h"
+#include "score/export_onnx.h"
 
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
-#include "cli/model_arguments.h"
 #include "cumatrix/ops/row_ops.h"
 #include "io/output.h"
 #include "model/onnx/onnx_format.h"
+#include "nnet/load_model.h"
 #include "nnet/registry.h"
 
 namespace senone {
