@@ -4,10 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <random>
-#include <tuple>
 #include <utility>
 
 #include "base/log.h"
@@ -25,24 +23,41 @@ std::filesystem::path FollowLinks(std::filesystem::path path) {
   return path;
 }
 
-// The temporary names in use. Whoever takes one out of its slot owns it, so that a signal handler on another
-// thread never reads one that is being freed.
-std::array<std::atomic<const std::string*>, 16> unfinished;
+std::string TemporaryName(const std::filesystem::path& path, std::uint32_t number) {
+  return path.parent_path() /
+         fmt::format(".senone-{}-{:08x}.partial", path.filename().string().substr(0, 100), number);
+}
 
-std::atomic<const std::string*>* Enlist(const std::filesystem::path& temporary) {
-  auto name = std::make_unique<const std::string>(temporary);
-  for (auto& slot : unfinished) {
-    if (const std::string* vacant = nullptr; slot.compare_exchange_strong(vacant, name.get())) {
-      std::ignore = name.release();
-      return &slot;
-    }
+// Returns -1 if the file system has no such files, or there is no /proc through which to name one.
+int OpenNameless(const std::filesystem::path& folder) {
+  static const bool kCanName = access("/proc/self/fd", F_OK) == 0;
+  return kCanName ? open((folder / ".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666) : -1;
+}
+
+bool NameNameless(int descriptor, const std::string& name) {
+  unlink(name.c_str());
+  return linkat(AT_FDCWD, fmt::format("/proc/self/fd/{}", descriptor).c_str(), AT_FDCWD, name.c_str(),
+                AT_SYMLINK_FOLLOW) == 0;
+}
+
+// The temporary names in use. Whoever takes one out of its slot owns it, and slots are never freed, so a
+// signal handler on another thread reads no freed memory.
+struct NameSlot {
+  std::atomic<const std::string*> name;
+  NameSlot* next;
+};
+std::atomic<NameSlot*> unfinished;
+
+std::atomic<const std::string*>* Enlist(const std::string& temporary) {
+  auto* slot = new NameSlot{new std::string(temporary), unfinished};
+  while (!unfinished.compare_exchange_weak(slot->next, slot)) {
   }
-  Fail("cannot write more than {} files at once", unfinished.size());
+  return &slot->name;
 }
 
 void RemoveUnfinishedAndDie(int signal) {
-  for (auto& slot : unfinished) {
-    if (const std::string* name = slot.exchange(nullptr)) unlink(name->c_str());
+  for (NameSlot* slot = unfinished; slot != nullptr; slot = slot->next) {
+    if (const std::string* name = slot->name.exchange(nullptr)) unlink(name->c_str());
   }
   std::signal(signal, SIG_DFL);
   std::raise(signal);
@@ -62,17 +77,17 @@ void AtomicFile::Delist::operator()(std::atomic<const std::string*>* slot) const
   delete slot->exchange(nullptr);
 }
 
-AtomicFile::AtomicFile(const std::filesystem::path& path)
-    : path_(FollowLinks(path)),
-      temporary_(path_.parent_path() / fmt::format(".senone-{}-{:08x}.partial",
-                                                   path_.filename().string().substr(0, 100),
-                                                   std::random_device()())),
-      listing_(Enlist(temporary_)) {
+AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(FollowLinks(path)) {
   struct stat old{};
   const bool replaces = stat(path_.c_str(), &old) == 0;
   // A rename would get past the old file's write protection.
   if (replaces && access(path_.c_str(), W_OK) != 0) FailWithErrno("cannot write " + path.string());
-  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  descriptor_ = OpenNameless(std::filesystem::path(path_).parent_path());
+  if (descriptor_ < 0) {
+    temporary_ = TemporaryName(path_, std::random_device()());
+    listing_.reset(Enlist(temporary_));
+    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  }
   if (descriptor_ < 0) FailWithErrno("cannot write " + path.string());
   if (replaces) fchmod(descriptor_, old.st_mode & 0777);
 }
@@ -82,12 +97,28 @@ AtomicFile::~AtomicFile() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
-void AtomicFile::Commit(Durability durability) {
+void AtomicFile::CloseAs(std::string temporary, Durability durability) {
+  Listing listing(Enlist(temporary));
   if ((durability == Durability::kSynced && fsync(descriptor_) != 0) ||
-      close(std::exchange(descriptor_, -1)) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) {
-    FailWithErrno("cannot write " + path_.string());
+      (temporary_.empty() ? !NameNameless(descriptor_, temporary)
+                          : rename(temporary_.c_str(), temporary.c_str()) != 0)) {
+    FailWithErrno("cannot write " + path_);
   }
+  temporary_ = std::move(temporary);
+  listing_ = std::move(listing);
+  if (close(std::exchange(descriptor_, -1)) != 0) FailWithErrno("cannot write " + path_);
+}
+
+void AtomicFile::SetAside(Durability durability) {
+  const std::string name = std::filesystem::path(path_).filename();
+  CloseAs(TemporaryName(path_, std::hash<std::string>()(name)), durability);
+}
+
+void AtomicFile::Commit(Durability durability) {
+  if (descriptor_ >= 0) CloseAs(TemporaryName(path_, std::random_device()()), durability);
+  if (rename(temporary_.c_str(), path_.c_str()) != 0) FailWithErrno("cannot write " + path_);
   temporary_.clear();
+  listing_.reset();
 }
 
 }  // namespace senone

@@ -12,8 +12,9 @@ namespace senone {
 // file, and matters only if the machine itself goes down.
 enum class Durability : std::uint8_t { kSynced, kCached };
 
-// A file that appears whole or not at all: it is written under a temporary name beside its place, then
-// renamed. A symbolic link is followed, and a replaced file keeps its permissions.
+// A file that appears whole or not at all: it is written beside its place, then renamed. Until it is complete
+// it has no name, so that not even SIGKILL leaves it behind; on file systems such as NFS, which cannot do
+// that, it has a temporary one. A symbolic link is followed, and a replaced file keeps its permissions.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);
@@ -24,7 +25,12 @@ class AtomicFile {
   // From now on, a signal that asks the process to end first removes what has not been committed.
   static void CleanUpOnSignals();
 
+  const std::string& Path() const { return path_; }
   int Descriptor() const { return descriptor_; }
+
+  // Closes the file, so that any number can wait for their Commit. Its temporary name follows from its path,
+  // so the next try replaces what a killed process has left.
+  void SetAside(Durability durability);
   void Commit(Durability durability = Durability::kSynced);
 
  private:
@@ -32,9 +38,13 @@ class AtomicFile {
     void operator()(std::atomic<const std::string*>* slot) const;
   };
 
-  std::filesystem::path path_;
-  std::filesystem::path temporary_;
-  std::unique_ptr<std::atomic<const std::string*>, Delist> listing_;  // Where a signal finds `temporary_`.
+  using Listing = std::unique_ptr<std::atomic<const std::string*>, Delist>;
+
+  void CloseAs(std::string temporary, Durability durability);
+
+  std::string path_;
+  std::string temporary_;  // Empty while it has no name, and once it has its own.
+  Listing listing_;        // Where a signal finds `temporary_`.
   int descriptor_ = -1;
 };
 

@@ -93,7 +93,8 @@ TEST_F(AtomicFileTest, LeavesNoTraceAfterASignal) {
     AtomicFile::CleanUpOnSignals();
     for (int i = 0; i < 100; ++i) WriteNew(AtomicFile("earlier"));
     AtomicFile file("model");
-    const AtomicFile other("other");
+    AtomicFile other("other");
+    other.SetAside(Durability::kCached);
     WriteNew(file);
     std::raise(signal);
     file.Commit();

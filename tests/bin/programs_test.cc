@@ -78,10 +78,9 @@ TEST_F(ProgramTest, AWriteThatRunsOutOfSpaceKeepsTheOldModel) {
 
 TEST_F(ProgramTest, AProgramThatIsTerminatedLeavesNoPartialFile) {
   PutFile("nnet", "<softmax> 2 2");
-  PutFile("scp", "a ls -A exp > during; kill -TERM $PPID |\n");
+  PutFile("scp", "a kill -$SIGNAL $PPID |\n");
   fs::create_directory("exp");
-  EXPECT_EQ(Succeeds("nnet-forward nnet scp:scp ark:exp/scores; echo $?").out, "143\n");
-  EXPECT_THAT(FileBytes("during"), testing::MatchesRegex("\\.senone-scores-[0-9a-f]+\\.partial\n"));
+  EXPECT_EQ(Succeeds("SIGNAL=TERM nnet-forward nnet scp:scp ark:exp/scores; echo $?").out, "143\n");
   EXPECT_THAT(FilesIn("exp"), testing::IsEmpty());
 }
 
