@@ -10,13 +10,16 @@
 namespace senone {
 namespace {
 
-using PauseHandler = const std::function<void()>;
+struct PauseHandler {
+  const std::function<void()>& call;
+  int first_milliseconds;
+};
 
 // Per thread, as a table opens Inputs of its own for the entries of a script.
-thread_local PauseHandler* pause_handler = nullptr;
+thread_local const PauseHandler* pause_handler = nullptr;
 
 struct RestoreHandler {
-  PauseHandler* outer;
+  const PauseHandler* outer;
   ~RestoreHandler() { pause_handler = outer; }
 };
 
@@ -25,8 +28,10 @@ struct HandlerFailed : std::exception, std::nested_exception {};
 
 }  // namespace
 
-void WatchForPauses(const std::function<void()>& read, const std::function<void()>& on_pause) {
-  const RestoreHandler restore{std::exchange(pause_handler, &on_pause)};
+void WatchForPauses(const std::function<void()>& read, const std::function<void()>& on_pause,
+                    int first_milliseconds) {
+  const PauseHandler handler{on_pause, first_milliseconds};
+  const RestoreHandler restore{std::exchange(pause_handler, &handler)};
   try {
     read();
   } catch (const HandlerFailed& failure) {
@@ -35,15 +40,15 @@ void WatchForPauses(const std::function<void()>& read, const std::function<void(
 }
 
 void NoticePause(int descriptor) {
-  constexpr int kPauseMilliseconds =
-      100;  // Shorter gaps are those of a busy pipeline, and would split batches.
   if (pause_handler == nullptr) return;
   pollfd input{descriptor, POLLIN, 0};
-  if (TEMP_FAILURE_RETRY(poll(&input, 1, kPauseMilliseconds)) != 0) return;
-  try {
-    (*pause_handler)();
-  } catch (...) {
-    throw HandlerFailed();
+  for (int wait = pause_handler->first_milliseconds; TEMP_FAILURE_RETRY(poll(&input, 1, wait)) == 0;
+       wait = kPauseMilliseconds) {
+    try {
+      pause_handler->call();
+    } catch (...) {
+      throw HandlerFailed();
+    }
   }
 }
 
