@@ -2,6 +2,7 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <charconv>
 #include <cstdint>
@@ -10,6 +11,11 @@
 #include "base/log.h"
 
 namespace senone {
+namespace {
+
+constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+
+}  // namespace
 
 std::string_view Trimmed(std::string_view text) {
   const auto first = text.find_first_not_of(kBlanks);
@@ -34,7 +40,19 @@ std::string Quoted(std::string_view text) {
     quoted +=
         byte < ' ' || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, static_cast<char>(byte));
   }
+  boost::replace_all(quoted, kNoBreakSpace, "<no-break space>");
+  boost::replace_all(quoted, kByteOrderMark, "<byte order mark>");
   return quoted + (text.size() > kLongest ? "...'" : "'");
+}
+
+void RequireText(std::string_view bytes) {
+  if (bytes.find('\0') != std::string_view::npos)
+    Fail("expected text, found {}; is this a binary file? If it is UTF-16, save it as UTF-8", Quoted(bytes));
+}
+
+void RefuseNoBreakSpace(std::string_view text) {
+  if (text.find(kNoBreakSpace) != std::string_view::npos)
+    Fail("{} holds a no-break space; replace it with a plain one", Quoted(text));
 }
 
 template <class Number>

@@ -9,6 +9,7 @@
 namespace senone {
 
 constexpr std::string_view kBlanks = " \t\n\v\f\r";
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr bool IsBlank(int byte) { return byte == ' ' || (byte >= '\t' && byte <= '\r'); }
 
 std::string_view Trimmed(std::string_view text);
@@ -18,8 +19,14 @@ bool SameIgnoringCase(std::string_view a, std::string_view b);
 // The pieces between separators, empty ones included.
 std::vector<std::string> Split(std::string_view text, char separator);
 
-// Untrusted text, quoted and cut short for a message, with control bytes escaped.
+// Untrusted text, quoted and cut short for a message, with what would be invisible spelled out.
 std::string Quoted(std::string_view text);
+
+// Fails on a zero byte, at which a file's name or a command would silently end.
+void RequireText(std::string_view bytes);
+
+// It looks like a blank, but would silently join two words or make a new one.
+void RefuseNoBreakSpace(std::string_view text);
 
 // The number that all of `text` spells. Number is int, std::int64_t, float or double.
 template <class Number>

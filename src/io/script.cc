@@ -26,6 +26,7 @@ std::pair<int, int> Interval(std::string_view text, int size, int overshoot) {
 std::optional<ScriptEntry> ReadScriptEntry(Input& script) {
   const auto line = script.Line();
   if (!line) return std::nullopt;
+  RefuseNoBreakSpace(*line);
   const auto blank = line->find_first_of(kBlanks);
   if (blank == std::string::npos) Fail("the line {} needs a key and a file name", Quoted(*line));
   ScriptEntry entry{line->substr(0, blank), std::string(Trimmed(std::string_view(*line).substr(blank))), {}};

@@ -12,13 +12,25 @@ namespace {
 
 constexpr const char* kSilencePhone = "sil";
 
+// A comment or a probability would silently add phones, and so renumber the pdfs.
+void RequirePronunciation(const TextLine& line) {
+  if (line.key == "#" || line.key == ";;;")
+    Fail("a line starts with {}, but a lexicon has no comments; remove the line, or rename the word",
+         line.key);
+  if (line.rest.empty()) Fail("the word {} has no phones", Quoted(line.key));
+  const std::string first = line.Fields()[0];
+  if (first.find('.') != std::string::npos && TryParse<double>(first))
+    Fail("the word {} has the number {} as a phone; give the lexicon without probabilities", Quoted(line.key),
+         first);
+}
+
 }  // namespace
 
 Lexicon::Lexicon(const std::string& name) : name_(name), phones_{kSilencePhone} {
   const std::vector<TextLine> lines = ReadTextLines(name);
   std::set<std::string> speech;
   for (const TextLine& line : lines) {
-    if (line.rest.empty()) Fail("{}: the word {} has no phones", name, Quoted(line.key));
+    WithContext(name, [&] { RequirePronunciation(line); });
     for (const std::string& phone : line.Fields()) {
       if (!SameIgnoringCase(phone, kSilencePhone)) speech.insert(phone);
     }
