@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "cli/command_line.h"
+#include "io/input_files.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
 
@@ -21,6 +22,7 @@ int main(int argc, char** argv) {
       Model next = ReadModel(name, Components());
       for (Layer& layer : next.layers) WithContext(name, [&] { joined.Append(std::move(layer)); });
     }
+    InputFiles::AllowReplacing(arguments.back());  // It reads only models, and all are in the result.
     WriteModel(joined, Components(), encoding, arguments.back());
   });
 }

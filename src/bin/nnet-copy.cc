@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cli/command_line.h"
 #include "cli/export_onnx.h"
+#include "io/input_files.h"
 #include "model/model_edits.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
@@ -59,6 +60,7 @@ int main(int argc, char** argv) {
       if (dropout_rate >= 0 && layer->Is("Dropout")) layer->settings["DropoutRate"] = dropout_rate;
     }
     if (format == Format::kOnnx) return ExportOnnx(std::move(model), name, scoring, arguments[1]);
+    InputFiles::AllowReplacing(name);
     if (format) model.format = format == Format::kTnet ? ModelFormat::kTnet : ModelFormat::kKaldi;
     WriteModel(model, Components(), encoding, arguments[1]);
   });

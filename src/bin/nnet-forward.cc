@@ -37,8 +37,6 @@ int main(int argc, char** argv) {
     const auto arguments = command_line.Parse(3, 3);
 
     const std::string model_name = scoring.Resolve(arguments[0]);
-    for (const std::string& name : {model_name, scoring.feature_transform, scoring.class_frame_counts})
-      options.inputs.Add(name);
     options.training_moments = MomentsBeside(scoring.feature_transform);
     ForwardTables(scoring.ScorerFor(ReadModel(model_name, Components()), model_name), options, device,
                   arguments[1], arguments[2]);

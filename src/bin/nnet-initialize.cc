@@ -1,4 +1,5 @@
 #include "cli/command_line.h"
+#include "io/input_files.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
 
@@ -12,6 +13,7 @@ int main(int argc, char** argv) {
     command_line.Add("binary", &encoding.binary, "Write the model in binary");
     command_line.Add("seed", &seed, "Seed for the parameters");
     const auto arguments = command_line.Parse(2, 2);
+    InputFiles::AllowReplacing(arguments[0]);
     WriteModel(InitializeModel(arguments[0], Components(), seed), Components(), encoding, arguments[1]);
   });
 }

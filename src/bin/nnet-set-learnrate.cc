@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/command_line.h"
+#include "io/input_files.h"
 #include "model/model_edits.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
@@ -22,6 +23,7 @@ int main(int argc, char** argv) {
     command_line.Add("bias-coef", &biases, "For BiasLearnRateCoef", {0});
     const auto arguments = command_line.Parse(2, 2);
 
+    InputFiles::AllowReplacing(arguments[0]);
     Model model = ReadModel(arguments[0], Components());
     std::vector<std::size_t> chosen(model.layers.size());
     std::iota(chosen.begin(), chosen.end(), 0);

@@ -3,6 +3,7 @@
 #include "cli/device_options.h"
 #include "cli/model_arguments.h"
 #include "cli/training_options.h"
+#include "io/input_files.h"
 #include "train/rbm/pretraining.h"
 
 int main(int argc, char** argv) {
@@ -37,6 +38,7 @@ int main(int argc, char** argv) {
     options.features = arguments[1];
     options.model_out = arguments[2];
 
+    InputFiles::AllowReplacing(arguments[0]);
     Model rbm = ReadRbm(arguments[0]);
     const Model transform = ReadFeatureTransform(transform_name, rbm, arguments[0]);
     const Compute compute = device.Open();

@@ -16,8 +16,9 @@
 #include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "io/input.h"
+#include "io/input_files.h"
 #include "io/output.h"
+#include "io/text_table.h"
 
 namespace senone {
 namespace po = boost::program_options;
@@ -36,15 +37,11 @@ void AddSetting(std::string_view word, Settings& settings) {
 }
 
 void ReadConfig(const std::string& name, Settings& settings) {
-  Input input(name);
-  WithContext(input.Name(), [&] {
-    input.SkipByteOrderMark();
-    while (const auto line = input.Line()) {
-      const std::string_view option = Trimmed(std::string_view(*line).substr(0, line->find('#')));
-      if (option.empty()) continue;
-      if (!option.starts_with("--")) Fail("expected a line '--name=value', found {}", Quoted(option));
-      AddSetting(option, settings);
-    }
+  ForEachLine(name, [&](std::string_view line) {
+    const std::string_view option = Trimmed(line.substr(0, line.find('#')));
+    if (option.empty()) return;
+    if (!option.starts_with("--")) Fail("expected a line '--name=value', found {}", Quoted(option));
+    AddSetting(option, settings);
   });
 }
 
@@ -220,6 +217,7 @@ int RunProgram(Usage usage, int argc, const char* const* argv,
   // Failed writes become errors, which clean up. Unlike SIG_IGN, a handler is not inherited by commands.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, [](int /*signal*/) {});
   AtomicFile::CleanUpOnSignals();
+  const InputFiles inputs;
   try {
     ConfigureLog(usage.program, 0);
     CommandLine command_line(std::move(usage), argc, argv);

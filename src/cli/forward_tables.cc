@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "cli/forward_utterances.h"
 #include "io/feature_moments.h"
+#include "io/input_files.h"
 #include "io/table_reader.h"
 #include "io/table_writer.h"
 #include "nnet/component.h"
@@ -61,12 +62,12 @@ void ForwardTables(Scorer scorer, const ForwardOptions& options, const DeviceOpt
   if (moments.rows != 0 && (moments.rows != 2 || moments.cols != input_dim))
     Fail("the run's feature_moments do not fit its model, which takes {} features", input_dim);
   TableReader reader(features, options.htk);
-  TableWriter::HtkOutput htk_output{options.htk.ByteOrder(), options.inputs};
   if (TableSpecifier::Of(scores).htk) {
     reader.LetKeysClash();
-    reader.ListFiles(htk_output.inputs);
+  } else if (!reader.Specifier().htk) {
+    InputFiles::AllowReplacing(reader.Specifier().name);
   }
-  TableWriter writer(scores, std::move(htk_output));
+  TableWriter writer(scores, options.htk.ByteOrder());
   const Compute compute = device.Open();
   const Margins margins = options.htk.margins;
   const std::span<const Layer> layers = scorer.model.layers;

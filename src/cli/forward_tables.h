@@ -6,13 +6,11 @@
 #include "cli/device_options.h"
 #include "cli/scoring_options.h"
 #include "io/htk/options.h"
-#include "io/input_files.h"
 
 namespace senone {
 
 struct ForwardOptions {
   HtkOptions htk;
-  InputFiles inputs;            // Besides the features. No HTK file is written over them.
   HostMatrix training_moments;  // Of the features that the model was trained on, if they are known.
 };
 

@@ -4,6 +4,7 @@
 #include "cli/device_options.h"
 #include "cli/model_arguments.h"
 #include "cli/training_options.h"
+#include "io/input_files.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
 
@@ -50,6 +51,7 @@ int RunKaldiTrainer(const std::string& program, const std::string& description, 
       trainer.tasks = WithContext("--objective-function", [&] { return ParseTasks(objective); });
     }
 
+    InputFiles::AllowReplacing(arguments[2]);
     Model model = NonEmpty(ReadModel(arguments[2], Components()), arguments[2]);
     Model transform = ReadFeatureTransform(transform_name, model, arguments[2]);
     const Compute compute = device.Open();

@@ -1,6 +1,7 @@
 #include "io/input.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -9,6 +10,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "io/input_files.h"
 #include "io/input_pause.h"
 
 namespace senone {
@@ -37,6 +39,8 @@ Input::Input(std::string_view name) : name_(Trimmed(name)), buffer_(kReadBufferB
     descriptor_ = open(position.path.c_str(), O_RDONLY | O_CLOEXEC);
     if (descriptor_ < 0) FailWithErrno("cannot read " + position.path);
     owns_descriptor_ = true;
+    if (struct stat status{}; fstat(descriptor_, &status) == 0) size_when_opened_ = status.st_size;
+    InputFiles::Add(position.path);
     if (position.offset) Seek(*position.offset);
   }
 }
@@ -59,6 +63,7 @@ std::size_t Input::ReadSome(char* to, std::size_t most) {
   if (count < 0) FailWithErrno("cannot read");
   end_offset_ += count;
   ended_ = count == 0;
+  if (ended_ && end_offset_ < size_when_opened_) Fail("the file was truncated while it was being read");
   if (ended_ && command_) command_->Finish();
   return count;
 }
@@ -95,11 +100,20 @@ bool Input::SkipIf(std::string_view expected) {
 void Input::SkipByteOrderMark() {
   if (SkipIf("\xff\xfe") || SkipIf("\xfe\xff")) Fail("the text is saved as UTF-16; save it as UTF-8");
   if (SkipIf("\x1f\x8b")) Fail("the data is compressed with gzip; read it as 'gunzip -c FILE |'");
-  SkipIf("\xef\xbb\xbf");
+  while (SkipIf(kByteOrderMark)) {
+  }
 }
 
 int Input::SkipBlanks() {
   while (IsBlank(PeekByte())) Skip(1);
+  return PeekByte();
+}
+
+int Input::SkipBlanksAndMarks() {
+  do {
+    SkipBlanks();
+    SkipByteOrderMark();
+  } while (IsBlank(PeekByte()));
   return PeekByte();
 }
 
@@ -125,12 +139,13 @@ std::string_view Input::Word(char stop) {
 }
 
 std::optional<std::string> Input::Line() {
-  if (SkipBlanks() == kEnd) return std::nullopt;
+  if (SkipBlanksAndMarks() == kEnd) return std::nullopt;
   std::size_t length = 0;
   for (std::string_view ahead; (ahead = Peek(length + 1)).size() > length; ++length) {
     if (ahead.back() == '\n' || ahead.back() == '\r') break;
     if (length == kLongestLine) Fail("the line {} is longer than {} bytes", Quoted(ahead), kLongestLine);
   }
+  RequireText(Peek(length));
   return std::string(Trimmed(Take(length)));
 }
 

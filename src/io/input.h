@@ -78,11 +78,12 @@ class Input {
   // Text. Each Skip returns the byte that follows.
   void SkipByteOrderMark();
   int SkipBlanks();
+  int SkipBlanksAndMarks();  // Files that were joined with cat keep their byte order marks.
   int SkipBlanksInLine();
   // After any blanks, the bytes up to a blank or `stop`. Empty at the end. Valid until the next call.
   std::string_view PeekWord(char stop = ' ');
   std::string_view Word(char stop = ' ');
-  // The next line that holds more than blanks, trimmed.
+  // The next line that holds more than blanks and marks, trimmed.
   std::optional<std::string> Line();
 
   void Seek(std::int64_t offset);
@@ -104,8 +105,9 @@ class Input {
   bool owns_descriptor_ = false;
   bool ended_ = false;
   std::vector<char> buffer_;
-  std::size_t next_ = 0, end_ = 0;  // The unread part of the buffer.
-  std::int64_t end_offset_ = 0;     // Where in the file the buffer ends.
+  std::size_t next_ = 0, end_ = 0;     // The unread part of the buffer.
+  std::int64_t end_offset_ = 0;        // Where in the file the buffer ends.
+  std::int64_t size_when_opened_ = 0;  // Of a file.
 };
 
 }  // namespace senone

@@ -1,20 +1,25 @@
 #pragma once
 
-#include <cstdint>
-#include <set>
 #include <string>
-#include <utility>
+#include <string_view>
 
 namespace senone {
 
-// The files that a program reads, so that it writes over none of them, under whatever name.
+// The files that a program has read, so that it writes over none of them, under whatever name. Input and
+// Output report here. Nothing is recorded or refused unless an InputFiles exists.
 class InputFiles {
  public:
-  void Add(const std::string& path);  // One that does not exist is left for its reader to report.
-  void RefuseAsOutput(const std::string& path) const;
+  InputFiles();
+  InputFiles(const InputFiles&) = delete;
+  InputFiles& operator=(const InputFiles&) = delete;
+  ~InputFiles();
 
- private:
-  std::set<std::pair<std::uint64_t, std::uint64_t>> files_;  // Devices and inodes.
+  static void Add(const std::string& path);  // One that does not exist is left for its reader to report.
+
+  // For the model or table of which the output is a new version. It must not be needed after the commit.
+  static void AllowReplacing(std::string_view name);
+
+  static void RefuseAsOutput(const std::string& path);
 };
 
 }  // namespace senone

@@ -5,9 +5,11 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
+#include "io/input_files.h"
 
 namespace senone {
 namespace {
@@ -32,12 +34,13 @@ Output::Output(std::string_view name) : name_(Trimmed(name)) {
     descriptor_ = command_.emplace(text, /*we_write=*/true).Descriptor();
   } else if (name_.ends_with('|')) {
     Fail("cannot write to '{}': a command that is written to is spelled '| command'", name_);
-  } else if (IsWrittenInPlace(name_)) {
+  } else if (InputFiles::RefuseAsOutput(name_); IsWrittenInPlace(name_)) {
     descriptor_ = open(name_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
     if (descriptor_ < 0) FailWithErrno("cannot write " + name_);
     owns_descriptor_ = true;
   } else {
-    descriptor_ = file_.emplace(name_).Descriptor();
+    file_ = std::make_unique<AtomicFile>(name_);
+    descriptor_ = file_->Descriptor();
   }
 }
 
@@ -88,10 +91,15 @@ void Output::WriteThrough(std::string_view bytes) {
   }
 }
 
-void Output::Commit(Durability durability) {
+std::unique_ptr<AtomicFile> Output::Finish() {
   Flush();
   if (command_) command_->Finish();
-  if (file_) file_->Commit(durability);
+  if (file_) InputFiles::RefuseAsOutput(name_);  // A script's entries are opened only as their turn comes.
+  return std::move(file_);
+}
+
+void Output::Commit() {
+  if (const auto file = Finish()) file->Commit();
 }
 
 }  // namespace senone

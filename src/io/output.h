@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,7 +12,7 @@
 namespace senone {
 
 // Buffered bytes to a name in Kaldi's notation: `-` (standard output), `| command` or a file.
-// A regular file is replaced by Commit, and is left as it was without one.
+// A regular file is replaced by Commit, and is left as it was without one. One of the InputFiles is refused.
 class Output {
  public:
   explicit Output(std::string_view name);
@@ -27,18 +28,21 @@ class Output {
 
   const std::string& Name() const { return name_; }
   std::int64_t BytesWritten() const { return bytes_written_; }
-  bool IsRegularFile() const { return file_.has_value(); }
+  bool IsRegularFile() const { return file_ != nullptr; }
 
   void Write(std::string_view bytes);
   void Flush();
-  void Commit(Durability durability = Durability::kSynced);
+  void Commit();
+
+  // All of Commit but the replacing. Returns the file, if it is a regular one.
+  std::unique_ptr<AtomicFile> Finish();
 
  private:
   void WriteThrough(std::string_view bytes);
 
   std::string name_;
   std::optional<Command> command_;
-  std::optional<AtomicFile> file_;
+  std::unique_ptr<AtomicFile> file_;
   int descriptor_ = 1;
   bool owns_descriptor_ = false;
   std::string buffer_;

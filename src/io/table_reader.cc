@@ -17,17 +17,12 @@ TableReader::TableReader(std::string_view rspecifier, const HtkOptions& htk)
   }
   if (htk.ChangesFeatures())
     Fail("--htk-config would change the features, but '{}' is no htk: table", rspecifier);
+  // Nothing is read yet: what writes a named pipe may first have to open another, such as the targets'.
   input_ = std::make_unique<Input>(specifier_.name);
-  WithContext(Name(), [&] { input_->SkipByteOrderMark(); });
 }
 
 TableReader::TableReader(HtkList list, const HtkOptions& htk)
     : specifier_{.htk = true}, htk_(std::make_unique<HtkReader>(std::move(list), htk)) {}
-
-void TableReader::ListFiles(InputFiles& files) const {
-  if (htk_) return htk_->ListFiles(files);
-  files.Add(specifier_.name);
-}
 
 std::string TableReader::Where(std::string_view key) const {
   return fmt::format("{}, utterance {}", Name(), key);
@@ -47,12 +42,12 @@ bool TableReader::Attempt(const std::string& where, const std::function<void()>&
 bool TableReader::NextInArchive(const ReadValue& read) {
   if (damaged_) return false;
   damaged_ = !Attempt(Name(), [&] {
-    input_->SkipBlanks();
-    input_->SkipIf("\xef\xbb\xbf");  // Files that were joined with cat keep their byte order marks.
+    input_->SkipBlanksAndMarks();
     const std::string_view key = input_->Word();
     if (std::ranges::any_of(key, [](unsigned char byte) { return byte < ' '; })) {
       Fail("expected a key after {}, found {}", entry_.key.empty() ? "the start" : entry_.key, Quoted(key));
     }
+    RefuseNoBreakSpace(key);
     entry_.key = key;
   });
   if (damaged_ || entry_.key.empty()) return false;

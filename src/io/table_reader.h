@@ -39,8 +39,6 @@ class TableReader {
   void KeepOnly(Filter wanted) { wanted_ = std::move(wanted); }
   bool IsFiltered() const { return wanted_ != nullptr; }
 
-  void ListFiles(InputFiles& files) const;
-
   // Each moves to the next entry and reads its value, or returns false at the end. A matrix comes with the
   // margins that the HTK options ask for.
   bool Next(const ReadValue& read);

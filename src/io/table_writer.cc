@@ -1,8 +1,6 @@
 #include "io/table_writer.h"
 
-#include <algorithm>
 #include <filesystem>
-#include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -18,13 +16,13 @@ std::filesystem::path Resolved(const std::string& name) {
 
 }  // namespace
 
-TableWriter::TableWriter(std::string_view wspecifier, std::optional<HtkOutput> htk)
+TableWriter::TableWriter(std::string_view wspecifier, std::optional<std::endian> htk_order)
     : specifier_(TableSpecifier::Of(wspecifier)) {
   const std::string& name = specifier_.name;
-  if (specifier_.mlf || (specifier_.htk && !htk))
+  if (specifier_.mlf || (specifier_.htk && !htk_order))
     Fail("'{}': this program cannot write such a table", wspecifier);
-  if (specifier_.htk && htk) {
-    WithContext(Quoted(wspecifier), [&] { OpenHtkFolder(std::move(*htk)); });
+  if (specifier_.htk && htk_order) {
+    WithContext(Quoted(wspecifier), [&] { OpenHtkFolder(*htk_order); });
   } else if (!specifier_.script) {
     archive_.emplace(name);
   } else if (specifier_.archive) {
@@ -43,21 +41,19 @@ TableWriter::TableWriter(std::string_view wspecifier, std::optional<HtkOutput> h
   }
 }
 
-void TableWriter::OpenHtkFolder(HtkOutput htk) {
+void TableWriter::OpenHtkFolder(std::endian order) {
   const auto comma = specifier_.script ? specifier_.name.find(',') : std::string::npos;
   const std::string folder = specifier_.name.substr(0, comma);
   if (folder.empty() || folder == "-" || Trimmed(folder).starts_with('|') ||
       specifier_.script == (comma == std::string::npos))
     Fail("write HTK files as 'htk:FOLDER', or with their list as 'htk,scp:FOLDER,LIST'");
   if (specifier_.script) {
-    if (std::ranges::any_of(folder, [](char byte) { return IsBlank(byte) || byte == '='; }))
-      Fail("an HTK list cannot name files whose folder has a blank or '='");
-    const std::string list(Trimmed(specifier_.name.substr(comma + 1)));
-    htk.inputs.RefuseAsOutput(list);
+    if (!HtkEntry::CanName(folder))
+      Fail("an HTK list cannot name files whose folder has a blank, '=' or '\\'");
     std::filesystem::create_directories(folder);  // The list may lie in it.
-    index_.emplace(list);
+    index_.emplace(specifier_.name.substr(comma + 1));
   }
-  htk_.emplace(Renaming{folder, "htk"}, htk.order, std::move(htk.inputs));
+  htk_.emplace(Renaming{folder, "htk"}, order, files_);
 }
 
 void TableWriter::Write(const std::string& key, MatrixView<const float> matrix) {
@@ -92,7 +88,9 @@ void TableWriter::WriteHtkPiece(HtkWriter& htk, const UtteranceId& utterance, Ma
   }
   const std::string file = htk.Write(utterance, piece);
   htk_rows_ = {};
-  if (index_) index_->Write(file + "\n");
+  if (!index_) return;
+  if (!HtkEntry::CanName(file)) Fail("an HTK list cannot name the file {}", Quoted(file));
+  index_->Write(file + "\n");
 }
 
 void TableWriter::WriteAlignment(const std::string& key, std::span<const int> ids) {
@@ -107,6 +105,8 @@ void TableWriter::BeginEntry(const std::string& key) {
     if (index_) index_->Write(fmt::format("{} {}:{}\n", key, archive_->Name(), archive_->BytesWritten()));
     value_.emplace(*archive_, !specifier_.text);
   } else if (const auto place = places_.find(key); place != places_.end()) {
+    if (FilePosition::Of(place->second).offset)
+      Fail("{}: cannot write into the middle of an archive, at {}", specifier_.name, place->second);
     value_.emplace(place_.emplace(place->second), !specifier_.text);
   } else if (!specifier_.permissive) {
     Fail("{} names no place for the utterance {}", specifier_.name, key);
@@ -115,7 +115,7 @@ void TableWriter::BeginEntry(const std::string& key) {
 
 void TableWriter::EndEntry() {
   value_.reset();
-  if (place_) place_->Commit();
+  if (place_) files_.Add(*place_);
   place_.reset();
   if (archive_ && (specifier_.flush || !archive_->IsRegularFile()))
     archive_->Flush();  // A decoder is waiting.
@@ -123,9 +123,9 @@ void TableWriter::EndEntry() {
 }
 
 void TableWriter::Commit() {
-  if (index_) index_->Flush();  // A full disk must show before the archive is replaced.
-  if (archive_) archive_->Commit();
-  if (index_) index_->Commit();
+  if (archive_) files_.Add(*archive_);
+  if (index_) files_.Add(*index_);
+  files_.Commit();
 }
 
 }  // namespace senone

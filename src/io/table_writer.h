@@ -8,23 +8,18 @@
 
 #include "cumatrix/matrix_view.h"
 #include "io/htk/writer.h"
-#include "io/output.h"
+#include "io/output_group.h"
 #include "io/table_specifier.h"
 #include "io/value_writer.h"
 
 namespace senone {
 
 // Writes values to `ark:A`, to `ark,scp:A,S`, or to the places that an existing `scp:S` names; or as HTK
-// files to `htk:DIR`, or to `htk,scp:DIR,LIST`.
+// files to `htk:DIR`, or to `htk,scp:DIR,LIST`. No file is replaced before Commit.
 class TableWriter {
  public:
-  // HTK files are named after their utterances, so writing them takes knowing which files to spare.
-  struct HtkOutput {
-    std::endian order;
-    InputFiles inputs;
-  };
-
-  explicit TableWriter(std::string_view wspecifier, std::optional<HtkOutput> htk = {});
+  // HTK files can be written only if they are given a byte order.
+  explicit TableWriter(std::string_view wspecifier, std::optional<std::endian> htk_order = {});
 
   void Write(const std::string& key, MatrixView<const float> matrix);
   void Write(const UtteranceId& utterance, MatrixView<const float> matrix);
@@ -36,13 +31,14 @@ class TableWriter {
   void WritePiece(const UtteranceId& utterance, MatrixView<const float> piece, int total_rows);
 
  private:
-  void OpenHtkFolder(HtkOutput htk);
+  void OpenHtkFolder(std::endian order);
   void WriteHtkPiece(HtkWriter& htk, const UtteranceId& utterance, MatrixView<const float> piece,
                      int total_rows);
   void BeginEntry(const std::string& key);
   void EndEntry();
 
   TableSpecifier specifier_;
+  OutputGroup files_;
   std::optional<HtkWriter> htk_;
   std::optional<Output> archive_;
   std::optional<Output> index_;

@@ -9,22 +9,6 @@
 #include "io/input.h"
 
 namespace senone {
-namespace {
-
-template <class Take>
-std::string ForEachPiece(std::string_view name, Take take,
-                         const std::function<void(std::string_view)>& visit) {
-  Input input(name);
-  WithContext(input.Name(), [&] {
-    while (input.SkipBlanks() != Input::kEnd) {
-      input.SkipByteOrderMark();  // Anywhere: files that were joined with cat keep theirs.
-      if (const auto piece = take(input); !piece.empty()) visit(piece);
-    }
-  });
-  return input.Name();
-}
-
-}  // namespace
 
 std::vector<std::string> TextLine::Fields() const {
   std::istringstream words(rest);
@@ -39,16 +23,30 @@ std::string_view TakeWord(std::string_view& text) {
 }
 
 std::string ForEachLine(std::string_view name, const std::function<void(std::string_view)>& visit) {
-  return ForEachPiece(name, [](Input& input) { return input.Line().value_or(""); }, visit);
+  Input input(name);
+  WithContext(input.Name(), [&] {
+    while (const auto line = input.Line()) visit(*line);
+  });
+  return input.Name();
 }
 
 std::string ForEachWord(std::string_view name, const std::function<void(std::string_view)>& visit) {
-  return ForEachPiece(name, [](Input& input) { return input.Word(); }, visit);
+  Input input(name);
+  WithContext(input.Name(), [&] {
+    while (input.SkipBlanksAndMarks() != Input::kEnd) {
+      const std::string_view word = input.Word();
+      RequireText(word);
+      RefuseNoBreakSpace(word);
+      visit(word);
+    }
+  });
+  return input.Name();
 }
 
 std::vector<TextLine> ReadTextLines(std::string_view name) {
   std::vector<TextLine> lines;
   ForEachLine(name, [&](std::string_view line) {
+    RefuseNoBreakSpace(line);
     const std::string_view key = TakeWord(line);
     lines.push_back({std::string(key), std::string(Trimmed(line))});
   });

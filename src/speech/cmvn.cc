@@ -7,6 +7,8 @@
 
 #include "base/log.h"
 #include "io/feature_moments.h"
+#include "io/input_files.h"
+#include "io/read_again.h"
 #include "io/table_writer.h"
 #include "io/text_table.h"
 #include "speech/for_each_matrix.h"
@@ -41,8 +43,9 @@ std::string SpeakerOf(const std::optional<TextTable>& speakers, const std::strin
 
 void NormaliseSpeakers(const std::string& utt2spk, const std::string& rspecifier,
                        const std::string& wspecifier) {
-  if (TableSpecifier::Of(rspecifier).name == "-")
-    Fail("the features are read twice, so they cannot come from standard input");
+  const TableSpecifier table = TableSpecifier::ForReading(rspecifier);
+  RequireReadableAgain(table.name, "the features are read twice");
+  if (!table.htk) InputFiles::AllowReplacing(table.name);
   std::optional<TextTable> speakers;
   if (!utt2spk.empty()) speakers.emplace(utt2spk);
   TableWriter writer(wspecifier);

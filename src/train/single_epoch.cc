@@ -14,10 +14,10 @@ void RunSingleEpoch(Job& job, const SingleEpochOptions& options) {
   const bool training = options.pass.training;
   BatchOptions batching = job.Checked(options.batching);
   batching.shuffle = batching.shuffle && training;
-  if (training) Output::CheckWritable(options.model_out);
 
   Log("{} STARTED", training ? "TRAINING" : "CROSS-VALIDATION");
   ExampleReader reader(options.data, job.Shape());
+  if (training) Output::CheckWritable(options.model_out);
   ProgressLosses progress(options.report_frames);
   const EpochResult result = RunEpoch(job.GetTrainer(), job.OpenCorpus(WindowsOf(reader)), batching,
                                       options.pass, std::ref(progress));

@@ -4,6 +4,7 @@
 
 #include "io/htk/patterns.h"
 #include "io/htk_files.h"
+#include "io/input_files.h"
 #include "io/table_reader.h"
 #include "io/table_writer.h"
 #include "io/target_table.h"
@@ -185,9 +186,9 @@ TEST_F(HtkTest, WritesFilesOnlyInsideTheirFolderAndOverNoInput) {
   std::filesystem::create_directory("out");
   PutFile("out/in.htk", "input");
   std::filesystem::create_symlink("in.htk", "out/link.htk");
-  InputFiles inputs;
-  inputs.Add("out/in.htk");
-  TableWriter writer("htk,scp:out,list", {{std::endian::big, inputs}});
+  const InputFiles inputs;
+  InputFiles::Add("out/in.htk");
+  TableWriter writer("htk,scp:out,list", std::endian::big);
   writer.Write(UtteranceId{"a", "../x/a.fea", 50000}, ViewOf(frames));
   writer.Write("s/b.1", ViewOf(frames));
   for (const auto& [utterance, message] :

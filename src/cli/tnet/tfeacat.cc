@@ -41,7 +41,8 @@ void WriteOutputs(TnetTool& tool) {
   tool.Parse();
 
   const Model model = tool.ReadModels().Joined();
-  HtkWriter writer(names, tool.Htk().ByteOrder(), tool.Inputs());
+  OutputGroup files;
+  HtkWriter writer(names, tool.Htk().ByteOrder(), files);
   const auto write = [&](const UtteranceId& utterance, MatrixView<const float> outputs) {
     HostMatrix frames = CopyOfOutputs(outputs);
     if (gmm_bypass) BypassGmm(frames.values);
@@ -49,6 +50,7 @@ void WriteOutputs(TnetTool& tool) {
     writer.Write(utterance, ViewOf(frames));
   };
   const ForwardCounts counts = ForwardFeatures(tool, tool.OpenDevice(), model, write);
+  files.Commit();
   if (tool.Traces(TnetTool::kProgress)) tool.PrintFinished(tool.Name(), counts.frames);
 }
 

@@ -40,7 +40,7 @@ void WriteNormalisation(TnetTool& tool) {
   if (target.empty()) Fail("no output is given; name one with --TARGETMMF");
 
   const Model transform = tool.ReadModels().network;
-  const std::string output = tool.AsOutput(target);
+  const std::string output = TnetTool::AsOutput(target);
   FeatureMoments moments;
   ForwardFeatures(tool, tool.OpenDevice(), transform,
                   [&](const UtteranceId& /*utterance*/, MatrixView<const float> outputs) {

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cli/model_arguments.h"
 #include "cli/tnet/arguments.h"
+#include "io/input_files.h"
 #include "io/output.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
@@ -124,16 +125,15 @@ void TnetTool::ListFeatures(const std::vector<std::string>& feature_files) {
     if (!script.empty())
       std::ranges::move(HtkList::Read(AsInput(script)).entries, std::back_inserter(features_.entries));
   }
-  ListHtkFiles(features_, htk_, inputs_);
+  ListHtkFiles(features_, htk_);
 }
 
 std::string TnetTool::AsInput(const std::string& path) {
-  inputs_.Add(std::string(Trimmed(path)));
+  InputFiles::Add(std::string(Trimmed(path)));
   return Input::NameOfFile(path);
 }
 
-std::string TnetTool::AsOutput(const std::string& path) const {
-  inputs_.RefuseAsOutput(path);
+std::string TnetTool::AsOutput(const std::string& path) {
   std::string name = Output::NameOfFile(path);
   Output::CheckWritable(name);
   return name;
@@ -145,7 +145,7 @@ Model TnetTool::Models::Joined() const {
   return joined;
 }
 
-TnetTool::Models TnetTool::ReadModels() {
+TnetTool::Models TnetTool::ReadModels() const {
   if (Traces(kProgress)) Print(fmt::format("Reading {}\n", model_name_));
   Model network = NonEmpty(ReadModel(AsInput(model_name_), Components()), model_name_);
   Model transform = ReadFeatureTransform(AsInput(transform_name_), network, model_name_);

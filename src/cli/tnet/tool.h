@@ -47,17 +47,16 @@ class TnetTool {
   const std::string& ModelName() const { return model_name_; }
 
   // Every name is taken as a file's, never as a command. Returns what to give an Input.
-  std::string AsInput(const std::string& path);
+  static std::string AsInput(const std::string& path);
   // The same for an Output. Fails if the file is among the inputs so far, or cannot be written.
-  std::string AsOutput(const std::string& path) const;
-  const InputFiles& Inputs() const { return inputs_; }
+  static std::string AsOutput(const std::string& path);
 
   struct Models {
     Model transform, network;
 
     Model Joined() const;
   };
-  Models ReadModels();
+  Models ReadModels() const;
   std::unique_ptr<TableReader> OpenFeatures() const;
 
   // Also starts the clock.
@@ -83,7 +82,6 @@ class TnetTool {
   HtkOptions htk_;
   DeviceOptions device_;
   HtkList features_;
-  InputFiles inputs_;
   std::chrono::steady_clock::time_point start_;
 };
 

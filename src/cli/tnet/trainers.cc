@@ -55,7 +55,7 @@ class TnetPass {
     TnetTool::Models models = tool_.ReadModels();
     CheckModel(models.network);
     targets_ = OpenTargets();
-    const std::string output = training_ ? tool_.AsOutput(options_.TargetModel(tool_.ModelName())) : "";
+    const std::string output = training_ ? TnetTool::AsOutput(options_.TargetModel(tool_.ModelName())) : "";
 
     // The factors belong to this pass, so the model is written with the settings that it came with.
     const std::vector<Layer::Settings> settings = SettingsOf(models.network);
@@ -97,13 +97,13 @@ class TnetPass {
     }
   }
 
-  std::unique_ptr<TargetTable> OpenTargets() {
+  std::unique_ptr<TargetTable> OpenTargets() const {
     if (options_.labels_in_mlf) {
-      return TargetTable::Open("mlf:" + tool_.AsInput(options_.mlf), TargetFormat::kAlignment,
-                               tool_.AsInput(options_.label_map), options_.label_files);
+      return TargetTable::Open("mlf:" + TnetTool::AsInput(options_.mlf), TargetFormat::kAlignment,
+                               TnetTool::AsInput(options_.label_map), options_.label_files);
     }
     for (const HtkEntry& entry : tool_.Features().entries)
-      tool_.AsInput(options_.label_files.Of(entry.logical_name));
+      TnetTool::AsInput(options_.label_files.Of(entry.logical_name));
     return TargetTable::InFiles(options_.label_files);
   }
 

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "io/gzipped_matrix.h"
+#include "io/input_files.h"
 #include "io/utterance_id.h"
 
 namespace senone {
@@ -135,6 +136,7 @@ HostMatrix RangeWithMargins(int total, std::optional<FrameRange> range, Margins 
 }  // namespace
 
 HtkFeatures ReadHtkFile(const HtkEntry& entry, Margins margins, std::endian likely_order) {
+  InputFiles::Add(entry.path);
   return WithContext(entry.path, [&]() -> HtkFeatures {
     if (entry.path.ends_with(".gz")) {
       const HostMatrix all = ReadGzippedMatrix(entry.path);

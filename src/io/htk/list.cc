@@ -1,5 +1,6 @@
 #include "io/htk/list.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "base/log.h"
@@ -42,6 +43,11 @@ HtkEntry HtkEntry::Of(std::string_view text) {
     if (range) entry.range = ParseFrameRange(*range);
     return entry;
   });
+}
+
+bool HtkEntry::CanName(std::string_view path) {
+  return std::ranges::none_of(path,
+                              [](unsigned char byte) { return byte <= ' ' || byte == '=' || byte == '\\'; });
 }
 
 std::string HtkEntry::Key() const {

@@ -19,6 +19,9 @@ struct HtkEntry {
 
   static HtkEntry Of(std::string_view text);
 
+  // False if, as part of an entry, the text would be read as a list's own syntax.
+  static bool CanName(std::string_view path);
+
   // For Kaldi's tables: the logical name without its directory and its extension.
   std::string Key() const;
 };

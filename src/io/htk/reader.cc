@@ -1,6 +1,7 @@
 #include "io/htk/reader.h"
 
 #include "io/htk/conversion.h"
+#include "io/input_files.h"
 
 namespace senone {
 
@@ -13,13 +14,12 @@ HtkFeatures HtkReader::Read(const HtkEntry& entry) {
   return features;
 }
 
-void ListHtkFiles(const HtkList& list, const HtkOptions& options, InputFiles& files) {
-  files.Add(list.name);
-  files.Add(options.global_scale);
+void ListHtkFiles(const HtkList& list, const HtkOptions& options) {
+  InputFiles::Add(options.global_scale);
   for (const HtkEntry& entry : list.entries) {
-    files.Add(entry.path);
+    InputFiles::Add(entry.path);
     for (const MaskedFiles* masked : {&options.means, &options.variances}) {
-      if (!masked->mask.empty()) files.Add(masked->PathFor(entry.logical_name));
+      if (!masked->mask.empty()) InputFiles::Add(masked->PathFor(entry.logical_name));
     }
   }
 }

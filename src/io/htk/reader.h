@@ -6,12 +6,11 @@
 #include "io/htk/list.h"
 #include "io/htk/normaliser.h"
 #include "io/htk/options.h"
-#include "io/input_files.h"
 
 namespace senone {
 
-// Adds every file that reading the list would open.
-void ListHtkFiles(const HtkList& list, const HtkOptions& options, InputFiles& files);
+// Adds to the InputFiles every file that reading the list would open.
+void ListHtkFiles(const HtkList& list, const HtkOptions& options);
 
 // Reads the entries of a list, each with its margins, converted and normalised.
 class HtkReader {
@@ -20,7 +19,6 @@ class HtkReader {
 
   const HtkList& List() const { return list_; }
   HtkFeatures Read(const HtkEntry& entry);
-  void ListFiles(InputFiles& files) const { ListHtkFiles(list_, options_, files); }
 
  private:
   HtkList list_;

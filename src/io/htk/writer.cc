@@ -18,13 +18,12 @@ std::string HtkWriter::Write(const UtteranceId& utterance, MatrixView<const floa
     std::error_code reported_on_opening;
     fs::create_directories(fs::path(name).parent_path(), reported_on_opening);
   }
-  inputs_.RefuseAsOutput(name);
   if (const auto [file, is_new] = written_.emplace(fs::path(name).lexically_normal(), utterance.Name());
       !is_new)
     Fail("{} holds the output of {} already; give them names of their own, as NAME=FILE", name, file->second);
   Output output(Output::NameOfFile(name));
   WriteHtkFile(frames, utterance.period, order_, output);
-  output.Commit(Durability::kCached);
+  files_.Add(output, Durability::kCached);
   return name;
 }
 

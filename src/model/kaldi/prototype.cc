@@ -18,7 +18,7 @@ class PrototypeReader {
   Model Read(Input& input, int depth) {
     ValueReader reader(input);
     Model model;
-    while (!reader.AtEnd()) {
+    while (input.SkipBlanksAndMarks() != Input::kEnd) {
       const std::string tag = reader.Token();
       if (SameIgnoringCase(tag, "<NnetProto>") || SameIgnoringCase(tag, "</NnetProto>")) continue;
       Layer layer{.type = &catalog_.Find(TagName(tag)), .read_as = LowerCase(TagName(tag))};
