@@ -1,5 +1,7 @@
+#include "base/log.h"
 #include "cli/forward_tables.h"
 #include "cli/htk_option.h"
+#include "io/table_specifier.h"
 #include "io/value_reader.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
@@ -15,6 +17,16 @@ senone::HostMatrix MomentsBeside(const std::filesystem::path& transform) {
       transform.filename() == senone::kFinalTransform && std::filesystem::exists(name, not_a_path))
     senone::ReadWholeInput(name, [&](senone::ValueReader& reader) { reader.Matrix(moments); });
   return moments;
+}
+
+// Those that a run read its features with. A model's file has none.
+senone::HtkOptions HtkOptionsOfRun(const std::string& directory) {
+  std::error_code not_a_path;
+  if (!std::filesystem::is_directory(directory, not_a_path)) return {};
+  const std::string name = senone::FileIn(directory, senone::kHtkConfig);
+  if (!std::filesystem::exists(name)) return {};
+  senone::Log("Reading the features as {} says", name);
+  return senone::HtkOptions::Read(name);
 }
 
 }  // namespace
@@ -37,6 +49,8 @@ int main(int argc, char** argv) {
     const auto arguments = command_line.Parse(3, 3);
 
     const std::string model_name = scoring.Resolve(arguments[0]);
+    if (!options.htk.keys && TableSpecifier::Of(arguments[1]).htk)
+      options.htk = HtkOptionsOfRun(arguments[0]);
     options.training_moments = MomentsBeside(scoring.feature_transform);
     ForwardTables(scoring.ScorerFor(ReadModel(model_name, Components()), model_name), options, device,
                   arguments[1], arguments[2]);

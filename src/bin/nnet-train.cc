@@ -8,6 +8,7 @@
 #include "cli/model_arguments.h"
 #include "cli/rank_options.h"
 #include "cli/run_options.h"
+#include "io/input_files.h"
 #include "model/model_file.h"
 #include "nnet/registry.h"
 
@@ -43,6 +44,7 @@ void Train(CommandLine& command_line, RankOptions& rank_options) {
   options.data.tables.features = arguments[0];
   options.data.tables.targets = arguments[1];
   options.run.command = command_line.Text();
+  options.run.htk_config = options.data.tables.htk.keys.value_or("");
   Sharing& sharing = options.trainer.sharing;
   sharing = rank_options.Join(command_line, options.run.block_frames, device);
   options.CheckSharing(model_name);
@@ -52,6 +54,7 @@ void Train(CommandLine& command_line, RankOptions& rank_options) {
   if (!options.architecture)
     model = NonEmpty(ReadOrInitializeModel(model_name, Components(), options.run.seed), model_name);
   Model transform = ReadFeatureTransform(options.transform_name, model, model_name);
+  InputFiles::AllowReplacing(options.transform_name);  // By final.feature_transform, which is the same model.
   DataShape shape = DataShapeOf(transform, model, options.trainer);
   if (options.architecture) shape.num_outputs = options.num_outputs;
 

@@ -37,6 +37,8 @@ HtkOptions HtkOptions::Read(std::string_view name) {
   options.Register(settings);
   settings.ReadFile(name, "TNET");
   settings.Apply();
+  std::string& keys = options.keys.emplace();
+  for (const auto& [key, value] : settings.Values()) keys += fmt::format("{} = \"{}\"\n", key, value.text);
   return options;
 }
 

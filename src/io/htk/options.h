@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,7 @@ struct HtkOptions {
   std::vector<int> listed_windows;      // If given, they stand in for those, and set the number of orders.
   MaskedFiles means, variances;
   std::string global_scale;
+  std::optional<std::string> keys;  // After Read: the text of a file that gives these options again.
 
   // From a file of TNet's keys, bare or with the prefix TNET.
   static HtkOptions Read(std::string_view name);

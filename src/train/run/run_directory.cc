@@ -6,22 +6,26 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <utility>
 #include <vector>
 
 #include "base/log.h"
+#include "io/input_files.h"
 #include "io/output.h"
 
 namespace senone {
 namespace {
 
+constexpr std::array kRunFiles{kFinalModel, kFinalTransform, kClassCounts, kFeatureMoments,
+                               kHtkConfig,  kCheckpoint,     kMetrics,     kReport};
+
 // What a run that was killed had not finished writing. Other programs may be at work in the same directory.
 void RemovePartialFiles(const std::filesystem::path& directory) {
   for (const auto& entry : std::filesystem::directory_iterator(directory)) {
     const std::string name = entry.path().filename();
-    for (const char* own :
-         {kFinalModel, kFinalTransform, kClassCounts, kFeatureMoments, kCheckpoint, kMetrics, kReport}) {
+    for (const char* own : kRunFiles) {
       if (name.starts_with(fmt::format(".senone-{}-", own))) std::filesystem::remove(entry);
     }
   }
@@ -58,12 +62,14 @@ void RunDirectory::Write(std::string_view name, std::string_view text) const {
 }
 
 std::optional<Checkpoint> RunDirectory::Resume(const std::map<std::string, std::string>& identity) const {
+  for (const char* name : kRunFiles) InputFiles::RefuseAsOutput(File(name));
   if (!Has(kCheckpoint)) {
     if (Has(kFinalModel))
       Fail("{} exists already; choose another directory, or remove it to train anew", File(kFinalModel));
     RemovePartialFiles(path_);
     return std::nullopt;
   }
+  InputFiles::AllowReplacing(File(kCheckpoint));
   Checkpoint checkpoint = ReadCheckpoint(File(kCheckpoint));
   std::vector<std::string> changes;
   for (const auto& [name, before] : checkpoint.identity) {

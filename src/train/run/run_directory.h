@@ -15,6 +15,7 @@ constexpr const char* kFinalModel = "final.nnet";
 constexpr const char* kFinalTransform = "final.feature_transform";
 constexpr const char* kClassCounts = "ali_train_pdf.counts";
 constexpr const char* kFeatureMoments = "feature_moments";
+constexpr const char* kHtkConfig = "final.htk_config";
 constexpr const char* kCheckpoint = "checkpoint";
 constexpr const char* kMetrics = "metrics.jsonl";
 constexpr const char* kReport = "report.html";
@@ -37,7 +38,8 @@ class RunDirectory {
   bool Has(std::string_view name) const { return std::filesystem::exists(File(name)); }
   void Write(std::string_view name, std::string_view text) const;
 
-  // The checkpoint of an earlier start of the same run, if there was one. Fails if another run has been here.
+  // The checkpoint of an earlier start of the same run, if there was one. Fails if another run has been here,
+  // or if a file of the run would replace one that has been read.
   std::optional<Checkpoint> Resume(const std::map<std::string, std::string>& identity) const;
 
  private:

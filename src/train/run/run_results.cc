@@ -48,6 +48,11 @@ void RunResults::WriteAll() const {
   };
   if (classifies) write_text(kClassCounts, [&](ValueWriter writer) { writer.Vector(data.ClassCounts()); });
   write_text(kFeatureMoments, [&](ValueWriter writer) { writer.Matrix(ViewOf(data.Moments())); });
+  if (htk_config.empty()) {
+    std::filesystem::remove(directory.File(kHtkConfig));  // An earlier run's.
+  } else {
+    directory.Write(kHtkConfig, htk_config);
+  }
   // Kaldi's decode.sh needs a transform, so where there is none it gets one that changes nothing.
   const int dim = job.Shape().feature_dim;
   const Model identity{{Layer{&Components().Find("Splice"), dim, dim, {}, {0}, {}}}, model.format};

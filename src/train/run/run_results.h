@@ -19,6 +19,7 @@ struct RunResults {
   const Checkpoint& checkpoint;
   const Console& console;
   std::string command;
+  std::string htk_config;
 
   void WriteReports(std::vector<Confusion> confusions = {}) const;
 

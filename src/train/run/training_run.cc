@@ -86,7 +86,9 @@ class TrainingRun {
   }
 
  private:
-  RunResults Results() const { return {job_, data_, *directory_, checkpoint_, console_, options_.command}; }
+  RunResults Results() const {
+    return {job_, data_, *directory_, checkpoint_, console_, options_.command, options_.htk_config};
+  }
 
   void PlanBlocks() {
     share_.frames = options_.batching.batching == Batching::kFrames ? data_.OwnFramesWithWeight()
@@ -178,9 +180,10 @@ class TrainingRun {
     checkpoint_.within_epoch = {};
     checkpoint_.epoch_so_far = {};
     checkpoint_.frames_of_ranks = {};
-    if (ranks_.Leads()) Results().WriteReports();
-    console_.ShowRow(record);
-    Save();
+    Save([&] {
+      if (ranks_.Leads()) Results().WriteReports();
+      console_.ShowRow(record);
+    });
   }
 
   void SaveWithinEpoch(TrainerState state, const EpochResult& so_far) {
@@ -190,9 +193,11 @@ class TrainingRun {
     Save();
   }
 
-  void Save() {
+  // What is announced is safe already, whatever becomes of the report or the process.
+  void Save(const std::function<void()>& announce = [] {}) {
     const int signal = ranks_.Max(StopSignal::Received());
     if (ranks_.Leads()) WriteCheckpoint(checkpoint_, directory_->File(kCheckpoint));
+    announce();
     if (signal == 0) return;
     console_.ClearBar();
     Log("Stopped with a checkpoint; the same command resumes");

@@ -17,6 +17,7 @@ struct TrainingRunOptions {
   float checkpoint_seconds = 600;  // Within an epoch; there is also one after each.
   int block_frames = 0;            // A rank's, under Sync::kBmuf; 0 for the default.
   std::string command;             // For the report.
+  std::string htk_config;          // The keys that the features are read with, for nnet-forward.
 };
 
 // Trains until the schedule ends, and leaves the files of run_directory.h. If the directory has a checkpoint
