@@ -13,6 +13,15 @@ bin=${SENONE_BIN:-$bin}
 die() { printf '%s: %s\n' "$0" "$*" >&2; exit 1; }
 absolute() { if [[ $1 == /* ]]; then printf %s "$1"; else printf %s "$PWD/$1"; fi; }
 
+# need_files NAME...: each must be a file that the programs will not take for a command.
+need_files() {
+  local file
+  for file; do
+    [[ -r $file ]] || die "cannot read $file"
+    [[ ! $file =~ \|[[:space:]]*$ ]] || die "the name $file would be run as a command; rename the file"
+  done
+}
+
 # read_options OPTIONS WORD...: each of OPTIONS, such as --stop-stage, sets its variable, stop_stage; an array takes
 # a list. The other words go to `arguments`, and those after -- to `train_options`. --help calls `usage`.
 read_options() {

@@ -26,7 +26,7 @@ find_recordings() {
   fi
   [[ ! -d $corpus/recordings ]] || corpus+=/recordings
   [[ -e $corpus/0_george_0.wav ]] || die "$corpus does not hold FSDD's recordings, such as 0_george_0.wav"
-  ln -sfn "$corpus" "$exp/audio/recordings"
+  [[ $corpus -ef $exp/audio/recordings ]] || ln -sfn "$corpus" "$exp/audio/recordings"
 }
 
 # join_digits SET FIRST LAST SPEAKER...: joins the takes FIRST to LAST of each digit, in a random order, into

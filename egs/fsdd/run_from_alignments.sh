@@ -56,6 +56,9 @@ normalised_features() (
     copy-feats --compress=true --compression-method=3 ark:- ark:-
 )
 
+# awk and Kaldi would take a byte order mark or a carriage return for part of a word.
+plain_text() { sed 's/^\xef\xbb\xbf//' | tr '\r' '\n' | awk NF; }
+
 # Leaves in $exp/data all that the later stages read.
 prepare() {
   local out=$exp/data set model
@@ -66,8 +69,9 @@ prepare() {
     logged_to "$out/$set.log" normalised_features "$set" >"$out/$set.feats.ark"
   done
   for set in train cv; do gunzip <"$data/kaldi/pdf.$set.ark.gz" >"$out/$set.pdf.ark"; done
-  for set in "${test_sets[@]}"; do install -m 644 -- "$data/kaldi/$set/text" "$out/$set.text"; done
-  install -m 644 -- "$data"/kaldi/{final.mdl,HCLG.fst,words.txt} "$out"
+  for set in "${test_sets[@]}"; do plain_text <"$data/kaldi/$set/text" >"$out/$set.text"; done
+  plain_text <"$data/kaldi/words.txt" >"$out/words.txt"
+  install -m 644 -- "$data"/kaldi/{final.mdl,HCLG.fst} "$out"
   for model in "${!options_of[@]}"; do
     install -m 644 -- "$data/baselines/$model/nnet.proto" "$out/$model.proto"
     install -m 644 -- "$data/baselines/$model/final.feature_transform" "$out/$model.feature_transform"

@@ -20,7 +20,7 @@ END
 read_options "--exp --arch --epochs --config" "$@"
 ((${#arguments[@]} == 4)) || { usage >&2; exit 1; }
 [[ -x $bin/TNet ]] || die "there is no $bin/TNet: run 'make build', or set SENONE_BIN"
-for file in "${arguments[@]}" "$config"; do [[ -r $file ]] || die "cannot read $file"; done
+need_files "${arguments[@]}" "$config"
 train=${arguments[0]} test=${arguments[1]} mlf=${arguments[2]} label_map=${arguments[3]}
 exp=$(absolute "$exp") # So that no name under it reads as an option or a command.
 model=$exp/$arch
@@ -34,9 +34,10 @@ echo "Writing the test set's log-likelihoods"
 logged_to "$exp/log/forward.$arch.log" "$bin/nnet-forward" --log-likelihoods --htk-config="$config" \
   "$model" "htk:$test" "htk:$model/loglikes"
 
-echo "Scoring its frames"
+echo "Scoring its frames" # -S would split the list's name at any comma.
 logged_to "$exp/log/score.$arch.log" "$bin/TNet" -c -C "$config" --CONFUSIONMODE=dmax -H "$model/final.nnet" \
-  --FEATURETRANSFORM="$model/final.feature_transform" -S "$test" -I "$mlf" -m "$label_map" >"$model/test.accuracy"
+  --FEATURETRANSFORM="$model/final.feature_transform" -S /dev/stdin -I "$mlf" -m "$label_map" \
+  <"$test" >"$model/test.accuracy"
 
 grep -e '^-- CV' "$model/test.accuracy"
 printf '%s\n' "Each label's accuracy: $model/test.accuracy" "Log-likelihoods: $model/loglikes/" "Report: $model/report.html"

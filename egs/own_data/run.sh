@@ -8,6 +8,7 @@ parse_options "TRAIN-DIR TEST-DIR LEXICON" "$@"
 ((${#arguments[@]} == 3)) || { usage >&2; exit 1; }
 data=([train]=$(absolute "${arguments[0]}") [test]=$(absolute "${arguments[1]}"))
 lexicon=$(absolute "${arguments[2]}")
+need_files "$lexicon"
 
 if begin_stage 0 "checking the data directories and the lexicon"; then
   for file in {"${data[train]}","${data[test]}"}/{wav.scp,text,utt2spk}; do

@@ -353,11 +353,52 @@ TEST_F(TnetProgramTest, HtkFilesTrainTheSameModelAsKaldisTables) {
   EXPECT_THAT(FailureOf("nnet-forward exp htk:out.scp htk:out"), HasSubstr("is also an input"));
 }
 
+TEST_F(TnetProgramTest, ARunsDirectoryKeepsItsHtkConfig) {
+  PutFile("config", "TNET:TARGETKIND = USER_Z\nVARSCALEFN = the scales # A comment\n");
+  PutFile("the scales", "<VARSCALE> 3 1 4 9");
+  const std::string train = "nnet-train --use-gpu=no --max-epochs=0 --label-map=map ",
+                    data = " htk:train.scp mlf:train.mlf init exp";
+  const auto scores = [](const std::string& arguments) {
+    return Out("nnet-forward " + arguments + " ark,t:-");
+  };
+  const std::string processed = scores("--htk-config=config init htk:train.scp"),
+                    plain = scores("init htk:train.scp");
+  ASSERT_NE(processed, plain);
+  Succeeds(train + "--htk-config=config" + data + " && rm config");
+  EXPECT_EQ(scores("exp htk:train.scp"), processed);
+  EXPECT_EQ(scores("--htk-config=/dev/null exp htk:train.scp"), plain);
+  EXPECT_EQ(scores("exp ark:train.feats"), plain);
+  Succeeds("rm exp/final.nnet exp/checkpoint && " + train + data);
+  EXPECT_EQ(scores("exp htk:train.scp"), plain);
+}
+
+TEST_F(TnetProgramTest, TFeaCatReplacesAllItsFilesOrNone) {
+  Out("TFeaCat -H init -l out -S train.scp && cksum out/* >sums");
+  PutFile("long",
+          HtkBytes(kSymbols, std::vector<float>(300000)));  // So that batches are written before the fault.
+  EXPECT_THAT(Refusal("TFeaCat -H init -l out --LOGPOSTERIOR=T fea/* a=long b=long absent"),
+              HasSubstr("absent"));
+  Succeeds("cksum out/* | cmp - sums");
+  EXPECT_EQ(FilesIn("out").size(), 12);
+}
+
+TEST_F(TnetProgramTest, TheHtkRecipeRunsNoFilesName) {
+  LinkStoredFiles();
+  PutFile("touch ran |", "x y z");
+  EXPECT_THAT(
+      Refusal(fmt::format(
+          "SENONE_BIN='{}' stored/../../../egs/htk/run.sh train.scp train.scp train.mlf 'touch ran |'",
+          SENONE_BIN_DIR)),
+      HasSubstr("would be run as a command"));
+  EXPECT_FALSE(std::filesystem::exists("ran"));
+}
+
 TEST_F(TnetProgramTest, TheHtkRecipeLearns) {
   LinkStoredFiles();
+  PutFile("a,b (2).scp", FileBytes("train.scp"));
   const std::string out =
       Out(fmt::format("SENONE_BIN='{}' stored/../../../egs/htk/run.sh --arch rnn --epochs 5 train.scp "
-                      "train.scp train.mlf map -- "
+                      "'a,b (2).scp' train.mlf map -- "
                       "--layers=1 --width=16 --learn-rate=0.05 --batch-size=5",
                       SENONE_BIN_DIR));
   EXPECT_GT(Figure(out, "correct["), 90);
