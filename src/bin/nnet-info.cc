@@ -10,8 +10,6 @@ int main(int argc, char** argv) {
                     "exp/final.nnet"};
   return RunProgram(usage, argc, argv, [](CommandLine& command_line) {
     const auto arguments = command_line.Parse(1, 1);
-    Output output("-");
-    output.Write(ModelInfo(ReadModel(arguments[0], Components()), Components()));
-    output.Commit();
+    WriteWhole("-", ModelInfo(ReadModel(arguments[0], Components()), Components()));
   });
 }

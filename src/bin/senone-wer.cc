@@ -9,8 +9,6 @@ int main(int argc, char** argv) {
   return RunProgram(usage, argc, argv, [](CommandLine& command_line) {
     const auto arguments = command_line.Parse(2, 2);
     const TextTable references(arguments[0]), hypotheses(arguments[1]);
-    Output output("-");
-    output.Write(WerReport(references, hypotheses));
-    output.Commit();
+    WriteWhole("-", WerReport(references, hypotheses));
   });
 }

@@ -11,6 +11,7 @@ constexpr const char* kFinalModel = "final.nnet";
 constexpr const char* kFinalTransform = "final.feature_transform";
 constexpr const char* kClassCounts = "ali_train_pdf.counts";
 constexpr const char* kFeatureMoments = "feature_moments";
+constexpr const char* kHtkConfig = "final.htk_config";
 constexpr const char* kCheckpoint = "checkpoint";
 constexpr const char* kMetrics = "metrics.jsonl";
 constexpr const char* kReport = "report.html";

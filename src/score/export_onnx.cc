@@ -39,9 +39,7 @@ void ExportOnnx(Model network, const std::string& network_name, const ScoringOpt
   const Model model =
       NonEmpty(WithScoringLayers(options.ScorerFor(std::move(network), network_name)), source);
   const std::string bytes = WithContext(source, [&] { return EncodeOnnxModel(model); });
-  Output output(onnx_name);
-  output.Write(bytes);
-  output.Commit();
+  WriteWhole(onnx_name, bytes);
 }
 
 }  // namespace senone

@@ -6,14 +6,12 @@
 
 #include "cumatrix/open_device.h"
 #include "io/htk/options.h"
-#include "io/input_files.h"
 #include "score/scorer.h"
 
 namespace senone {
 
 struct ForwardOptions {
   HtkOptions htk;
-  InputFiles inputs;            // Besides the features. No HTK file is written over them.
   HostMatrix training_moments;  // Of the features that the model was trained on, if they are known.
 };
 

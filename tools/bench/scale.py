@@ -23,6 +23,7 @@ from workloads import FEATURE_DIM, Workload
 TINY = Workload("tiny", "dnn", 1, 1, 32, 0, 64, 256, 1)
 SHORT = 10  # Frames in an utterance, where there are many.
 TRAIN = "nnet-train --use-gpu=no --num-threads=1 --max-epochs=1 --feature-transform=splice.nnet"
+ONE_EPOCH = "nnet-train-frmshuff --use-gpu=no --num-threads=1 --feature-transform=splice.nnet"
 FORWARD = "nnet-forward --feature-transform=splice.nnet net.nnet"
 
 
@@ -32,13 +33,14 @@ def write_frames(programs: Path, folder: Path, count: int) -> None:
 
 
 def write_keys(programs: Path, folder: Path, count: int) -> None:
-    """One short utterance under many keys. The labels come in the opposite order, which is the worst."""
+    """One short utterance under many keys. Labels in the opposite order are the worst, as all must be held."""
     initialize(TINY, programs, folder)
     (folder / "one.mat").write_bytes(b"\0BFM " + struct.pack("<bibi", 4, SHORT, 4, FEATURE_DIM) + noise(SHORT, "<f4"))
     keys = [f"speaker{i // 100:05}-utterance{i:07}" for i in range(count)]
     (folder / "feats.scp").write_text("".join(f"{key} one.mat:0\n" for key in keys))
     labels = " ".join(map(str, range(SHORT)))
-    (folder / "ali.ark").write_text("".join(f"{key} {labels}\n" for key in reversed(keys)))
+    for name, order in ("ali.ark", keys), ("reversed.ark", keys[::-1]):
+        (folder / name).write_text("".join(f"{key} {labels}\n" for key in order))
 
 
 def write_mlf(programs: Path, folder: Path, lines: int) -> None:
@@ -72,15 +74,19 @@ JOBS: dict[str, tuple[Callable[[Path, Path, int], None], int, list[str]]] = {
         3_000_000,
         [
             f"{TRAIN} --memory-limit=500M --target-format=post scp:feats.scp ark:post.ark net.nnet exp",
-            "nnet-train-frmshuff --use-gpu=no --num-threads=1 --feature-transform=splice.nnet scp:feats.scp ark:post.ark "
-            "net.nnet out.nnet",
+            f"{ONE_EPOCH} scp:feats.scp ark:post.ark net.nnet out.nnet",
+            f"{ONE_EPOCH} scp:feats.scp ark,o:post.ark net.nnet out.nnet",
             f"{FORWARD} scp:feats.scp ark:/dev/null",
         ],
     ),
     "keys": (
         write_keys,
         100_000,
-        [f"{TRAIN} --memory-limit=500M scp:feats.scp ark:ali.ark net.nnet exp", f"{FORWARD} scp:feats.scp ark,scp:o.ark,o.scp"],
+        [
+            f"{TRAIN} --memory-limit=500M scp:feats.scp ark:ali.ark net.nnet exp",
+            f"{TRAIN} --memory-limit=500M scp:feats.scp ark:reversed.ark net.nnet reversed",
+            f"{FORWARD} scp:feats.scp ark,scp:o.ark,o.scp",
+        ],
     ),
     "mlf-lines": (write_mlf, 100_000, [f"{TRAIN} --memory-limit=500M --label-map=states htk:list mlf:all.mlf net.nnet exp"]),
     "model-megabytes": (

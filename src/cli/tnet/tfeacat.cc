@@ -43,7 +43,8 @@ void WriteOutputs(TnetTool& tool) {
 
   auto [transform, network] = tool.ReadModels();
   const Model model = Joined(std::move(transform), std::move(network));
-  HtkWriter writer(names, tool.Htk().ByteOrder(), tool.Inputs());
+  OutputGroup files;
+  HtkWriter writer(names, tool.Htk().ByteOrder(), files);
   const auto write = [&](const UtteranceId& utterance, MatrixView<const float> outputs) {
     HostMatrix frames = CopyOfOutputs(outputs);
     if (gmm_bypass) BypassGmm(frames.values);
@@ -51,6 +52,7 @@ void WriteOutputs(TnetTool& tool) {
     writer.Write(utterance, ViewOf(frames));
   };
   const ForwardCounts counts = ForwardFeatures(tool, tool.OpenDevice(), model, write);
+  files.Commit();
   if (tool.Traces(TnetTool::kProgress)) tool.PrintFinished(tool.Name(), counts.frames);
 }
 

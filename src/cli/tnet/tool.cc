@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/tnet/arguments.h"
+#include "io/input_files.h"
 #include "io/output.h"
 #include "model/model_file.h"
 #include "nnet/load_model.h"
@@ -60,11 +61,7 @@ TnetTool::TnetTool(TnetUsage usage, std::string name, std::vector<std::string> w
   settings_.Add({"SCRIPT", "Lists of feature files, joined by commas; -S may be repeated", 'S'}, &scripts_);
 }
 
-void TnetTool::Print(const std::string& text) {
-  Output output("-");
-  output.Write(text);
-  output.Commit();
-}
+void TnetTool::Print(const std::string& text) { WriteWhole("-", text); }
 
 void TnetTool::AddFeatureTransform() {
   settings_.Add({"FEATURETRANSFORM", "A model that is applied first, and not trained"}, &transform_name_);
@@ -124,22 +121,21 @@ void TnetTool::ListFeatures(const std::vector<std::string>& feature_files) {
     if (!script.empty())
       std::ranges::move(HtkList::Read(AsInput(script)).entries, std::back_inserter(features_.entries));
   }
-  ListHtkFiles(features_, htk_, inputs_);
+  ListHtkFiles(features_, htk_);
 }
 
 std::string TnetTool::AsInput(const std::string& path) {
-  inputs_.Add(std::string(Trimmed(path)));
+  InputFiles::Add(std::string(Trimmed(path)));
   return Input::NameOfFile(path);
 }
 
-std::string TnetTool::AsOutput(const std::string& path) const {
-  inputs_.RefuseAsOutput(path);
+std::string TnetTool::AsOutput(const std::string& path) {
   std::string name = Output::NameOfFile(path);
   Output::CheckWritable(name);
   return name;
 }
 
-TnetTool::Models TnetTool::ReadModels() {
+TnetTool::Models TnetTool::ReadModels() const {
   if (Traces(kProgress)) Print(fmt::format("Reading {}\n", model_name_));
   Model network = NonEmpty(ReadModel(AsInput(model_name_), Components()), model_name_);
   Model transform = ReadFeatureTransform(AsInput(transform_name_), network, model_name_);

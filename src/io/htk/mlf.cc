@@ -54,8 +54,7 @@ Mlf::Mlf(std::string_view name, std::string_view label_map)
     if (start < 0 || end < start || known->first.empty()) {
       Fail(
           "in the entry {}: expected 'start end label', with whole and rising times in units of 100 ns, or "
-          "'.', "
-          "found {}",
+          "'.', found {}",
           *open_entry, Quoted(line));
     }
     if (is_new) labels_.push_back(known->first);

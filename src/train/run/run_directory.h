@@ -24,7 +24,8 @@ class RunDirectory {
   bool Has(std::string_view name) const { return std::filesystem::exists(File(name)); }
   void Write(std::string_view name, std::string_view text) const;
 
-  // The checkpoint of an earlier start of the same run, if there was one. Fails if another run has been here.
+  // The checkpoint of an earlier start of the same run, if there was one. Fails if another run has been here,
+  // or if a file of the run would replace one that has been read.
   std::optional<Checkpoint> Resume(const std::map<std::string, std::string>& identity) const;
 
  private:
