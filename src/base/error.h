@@ -1,6 +1,7 @@
 // The one exception type. Free of fmt, so that CUDA sources can include it.
 #pragma once
 
+#include <new>
 #include <stdexcept>
 #include <string>
 
@@ -15,13 +16,15 @@ class Error : public std::runtime_error {
 // Standard output was closed by its reader, as `| head` does: the program ends without a message.
 class ReaderGone : public std::exception {};
 
-// Runs `body`, and puts `where` before the message of any Error that it throws.
+// Runs `body`, and puts `where` before the message of any Error that it throws. To run out of memory is one.
 template <class Body>
 decltype(auto) WithContext(const std::string& where, Body&& body) {
   try {
     return body();
   } catch (const Error& error) {
     throw Error(where + ": " + error.what());
+  } catch (const std::bad_alloc&) {
+    throw Error(where + ": out of memory");
   }
 }
 

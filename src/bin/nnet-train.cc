@@ -26,8 +26,12 @@ Model FittedModel(const RunOptions& options, const TrainingData& data, Model& tr
     Warn("the highest label is {}, but {} of those below it never occur", counts.size() - 1, unseen);
   }
   if (transform.layers.empty()) transform = StandardTransform(options.sizes.kind, data.Moments());
-  return StandardModel(options.sizes, transform.OutputDim(), data.Shape().num_outputs,
-                       options.trainer.objective, options.run.seed);
+  const int outputs = data.Shape().num_outputs;
+  return WithContext(fmt::format("the network with {} outputs for {}", outputs, options.data.tables.targets),
+                     [&] {
+                       return StandardModel(options.sizes, transform.OutputDim(), outputs,
+                                            options.trainer.objective, options.run.seed);
+                     });
 }
 
 void Train(CommandLine& command_line, RankOptions& rank_options) {

@@ -6,7 +6,7 @@
 #include <limits>
 #include <vector>
 
-#include "base/log.h"
+#include "io/size_limits.h"
 
 namespace senone {
 namespace {
@@ -58,7 +58,7 @@ void ReadByPercentiles(Input& input, const Header& header, std::vector<float>& v
 void ReadCompressedMatrix(Input& input, std::string_view tag, HostMatrix& matrix) {
   Header header{};
   std::memcpy(&header, input.Take(sizeof header).data(), sizeof header);
-  if (header.rows < 0 || header.cols < 0) Fail("the size {} x {} is negative", header.rows, header.cols);
+  CheckMatrixSize(header.rows, header.cols);
   matrix.rows = header.rows;
   matrix.cols = header.cols;
   if (tag == "CM") {

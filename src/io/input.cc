@@ -1,6 +1,7 @@
 #include "io/input.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -79,6 +80,15 @@ void Input::Read(char* to, std::size_t count) {
     done += ReadSome(to + done, count - done);
     if (ended_) FailTruncated();
   }
+}
+
+bool Input::RequireInFile(std::size_t bytes) const {
+  struct stat status{};
+  if (source_ || fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) return false;
+  const std::int64_t left = status.st_size - lseek(descriptor_, 0, SEEK_CUR) + (end_ - next_);
+  if (std::cmp_less(left, bytes))
+    Fail("the data ends too early: a header states {} bytes, and {} follow; is it truncated?", bytes, left);
+  return true;
 }
 
 void Input::FailTruncated() { Fail("the data ends too early; is it truncated?"); }

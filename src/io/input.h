@@ -61,13 +61,15 @@ class Input {
     return bytes;
   }
 
-  // Memory grows with the bytes that arrive, so a damaged header cannot claim it.
+  // A damaged header cannot claim memory: a file must hold the bytes, and for a pipe it grows as they arrive.
   template <class T>
   void ReadArray(std::size_t count, std::vector<T>& values) {
     constexpr std::size_t kFirstPiece = (std::size_t{1} << 24) / sizeof(T);
+    const std::size_t first_piece =
+        count > kFirstPiece && RequireInFile(count * sizeof(T)) ? count : kFirstPiece;
     values.resize(std::min(count, values.size()));
     for (std::size_t done = 0; done < count; done = values.size()) {
-      const std::size_t size = std::min(count, std::max(kFirstPiece, 4 * done));
+      const std::size_t size = std::min(count, std::max(first_piece, 4 * done));
       values.reserve(size);
       PreferHugePages(values.data(), size * sizeof(T));
       values.resize(size);
@@ -93,6 +95,8 @@ class Input {
   [[noreturn]] static void FailTruncated();
 
  private:
+  // Fails if a regular file has fewer bytes left. Returns false if the input is no such file.
+  bool RequireInFile(std::size_t bytes) const;
   void Fill(std::size_t wanted);
   void Read(char* to, std::size_t count);
   std::size_t ReadSome(char* to, std::size_t most);

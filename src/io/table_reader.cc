@@ -35,11 +35,11 @@ std::string TableReader::Where(std::string_view key) const {
 
 bool TableReader::Attempt(const std::string& where, const std::function<void()>& body) const {
   try {
-    body();
+    WithContext(where, body);
     return true;
   } catch (const Error& error) {
-    if (!specifier_.permissive) Fail("{}: {}", where, error.what());
-    Warn("{}: {} (passed over, as the flag 'p' allows)", where, error.what());
+    if (!specifier_.permissive) throw;
+    Warn("{} (passed over, as the flag 'p' allows)", error.what());
     return false;
   }
 }

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "io/compressed_matrix.h"
+#include "io/size_limits.h"
 
 namespace senone {
 namespace {
@@ -20,6 +21,14 @@ T FromBytes(std::string_view bytes) {
 void Reserve(Posterior& posterior, int frames) {
   posterior.targets.reserve(std::min(frames, 1 << 16));
   posterior.ends.reserve(std::min(frames, 1 << 16));
+}
+
+// The limit leaves room for a single target in each frame that follows, so that their count fits an int.
+void EndCheckedFrame(Posterior& posterior) {
+  constexpr int kMostTargets = 1 << 30;
+  CheckLength(posterior.NumFrames() + 1, "frames");
+  if (posterior.targets.size() > kMostTargets) Fail("it has more than {} targets", kMostTargets);
+  posterior.EndFrame();
 }
 
 // Reads a frame of a binary posterior in one piece, if it has one target and that is in float, as nearly all
@@ -74,10 +83,10 @@ bool ValueReader::Bool() {
   return letter == "T";
 }
 
-int ValueReader::Size() {
-  const int size = Int();
-  if (size < 0) Fail("the size {} is negative", size);
-  return size;
+int ValueReader::Length(std::string_view unit) {
+  const int length = Int();
+  CheckLength(length, unit);
+  return length;
 }
 
 void ValueReader::ExpectOpeningBracket() {
@@ -95,14 +104,21 @@ bool ValueReader::AtEndOfLine() {
   return next == '\n' || next == Input::kEnd;
 }
 
-std::vector<int> ValueReader::IntVector() {
-  std::vector<int> values;
-  if (binary_) {
-    input_.ReadArray(Size(), values);
-    return values;
-  }
+template <class Number>
+std::vector<Number> ValueReader::TextVector() {
+  std::vector<Number> values;
   ExpectOpeningBracket();
-  while (!SkipClosingBracket()) values.push_back(Parse<int>(input_.Word(']')));
+  while (!SkipClosingBracket()) {
+    CheckLength(std::ssize(values) + 1, "values");
+    values.push_back(Parse<Number>(input_.Word(']')));
+  }
+  return values;
+}
+
+std::vector<int> ValueReader::IntVector() {
+  if (!binary_) return TextVector<int>();
+  std::vector<int> values;
+  input_.ReadArray(Length("values"), values);
   return values;
 }
 
@@ -114,15 +130,11 @@ void ValueReader::BinaryReals(bool doubles, std::size_t count, std::vector<float
 }
 
 std::vector<float> ValueReader::Vector() {
+  if (!binary_) return TextVector<float>();
+  const std::string tag = Token();
+  if (tag != "FV" && tag != "DV") Fail("expected a vector, found {}", Quoted(tag));
   std::vector<float> values;
-  if (binary_) {
-    const std::string tag = Token();
-    if (tag != "FV" && tag != "DV") Fail("expected a vector, found {}", Quoted(tag));
-    BinaryReals(tag == "DV", Size(), values);
-    return values;
-  }
-  ExpectOpeningBracket();
-  while (!SkipClosingBracket()) values.push_back(Parse<float>(input_.Word(']')));
+  BinaryReals(tag == "DV", Length("values"), values);
   return values;
 }
 
@@ -131,8 +143,9 @@ void ValueReader::Matrix(HostMatrix& matrix) {
   const std::string tag = Token();
   if (IsCompressedMatrixTag(tag)) return ReadCompressedMatrix(input_, tag, matrix);
   if (tag != "FM" && tag != "DM") Fail("expected a matrix, found {}", Quoted(tag));
-  matrix.rows = Size();
-  matrix.cols = Size();
+  matrix.rows = Int();
+  matrix.cols = Int();
+  CheckMatrixSize(matrix.rows, matrix.cols);
   BinaryReals(tag == "DM", static_cast<std::size_t>(matrix.rows) * matrix.cols, matrix.values);
 }
 
@@ -146,31 +159,35 @@ void ValueReader::TextMatrix(HostMatrix& matrix) {
 void ValueReader::TextRow(HostMatrix& matrix, char closing) {
   int cols = 0;
   for (; !AtEndOfLine() && input_.PeekByte() != closing; ++cols) {
+    CheckLength(cols + 1, "columns");
     matrix.values.push_back(Parse<float>(input_.Word(closing)));
   }
   if (closing != '\n' && input_.PeekByte() == Input::kEnd) Input::FailTruncated();
   if (matrix.rows++ == 0) matrix.cols = cols;
   if (cols != matrix.cols) Fail("row {} has {} values, but the first has {}", matrix.rows, cols, matrix.cols);
+  CheckMatrixSize(matrix.rows, cols);
 }
 
 Posterior ValueReader::SparseTargets() {
   Posterior posterior;
   if (binary_) {
-    const int frames = Size();
+    const int frames = Length("frames");
     Reserve(posterior, frames);
     while (posterior.NumFrames() < frames) {
       if (TakeSingleTarget(input_, posterior)) continue;
-      for (int count = Size(); count > 0; --count) posterior.targets.push_back({Int(), Float()});
-      posterior.EndFrame();
+      for (int count = Length("targets of a frame"); count > 0; --count)
+        posterior.targets.push_back({Int(), Float()});
+      EndCheckedFrame(posterior);
     }
     return posterior;
   }
   while (!AtEndOfLine()) {
     ExpectOpeningBracket();
-    while (!SkipClosingBracket()) {
+    for (int count = 1; !SkipClosingBracket(); ++count) {
+      CheckLength(count, "targets of a frame");
       posterior.targets.push_back({Parse<int>(input_.Word(']')), Parse<float>(input_.Word(']'))});
     }
-    posterior.EndFrame();
+    EndCheckedFrame(posterior);
   }
   return posterior;
 }
@@ -178,9 +195,10 @@ Posterior ValueReader::SparseTargets() {
 Posterior ValueReader::Alignment() {
   Posterior posterior;
   // Unlike a model's, a table's int vector gives each element a size byte, and has no brackets in text.
-  const int frames = binary_ ? Size() : 0;
+  const int frames = binary_ ? Length("frames") : 0;
   Reserve(posterior, frames);
-  while (binary_ ? posterior.NumFrames() < frames : !AtEndOfLine()) {
+  for (int frame = 1; binary_ ? frame <= frames : !AtEndOfLine(); ++frame) {
+    CheckLength(frame, "frames");
     posterior.targets.push_back({Int(), 1});
     posterior.EndFrame();
   }

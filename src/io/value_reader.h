@@ -38,8 +38,10 @@ class ValueReader {
   Posterior DenseTargets();
 
  private:
-  int Size();
+  int Length(std::string_view unit);
   void BinaryReals(bool doubles, std::size_t count, std::vector<float>& values);
+  template <class Number>
+  std::vector<Number> TextVector();
   void TextMatrix(HostMatrix& matrix);
   void ExpectOpeningBracket();
   bool SkipClosingBracket();

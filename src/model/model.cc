@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "io/size_limits.h"
 
 namespace senone {
 namespace {
@@ -38,7 +39,8 @@ void CheckNestedNetworks(const Layer& layer, int depth) {
 bool Layer::Is(std::string_view type_name) const { return type->name == type_name; }
 
 float Layer::Setting(std::string_view name) const {
-  if (const auto found = settings.find(name); found != settings.end()) return found->second;
+  // Adding 0 turns -0 into 0, which is what it would become in a file that leaves defaults out.
+  if (const auto found = settings.find(name); found != settings.end()) return found->second + 0.0F;
   if (const SettingSpec* spec = type->FindSetting(name)) return spec->fallback;
   Fail("<{}> has no setting <{}>", type->name, name);
 }
@@ -83,18 +85,19 @@ void CheckNesting(int depth) {
   if (depth > kDeepestNesting) Fail("networks are nested more than {} deep", kDeepestNesting);
 }
 
-std::vector<TensorSpec> CheckedTensorSpecs(const Layer& layer) {
+void CheckDimsAndSettings(const Layer& layer) {
   for (const int dim : {layer.input_dim, layer.output_dim}) {
     if (dim < 1 || dim > kLargestDim) Fail("the dimension {} is not between 1 and {}", dim, kLargestDim);
   }
   for (const SettingSpec& spec : layer.type->settings) CheckSetting(spec, layer.Setting(spec.name));
+}
+
+std::vector<TensorSpec> CheckedTensorSpecs(const Layer& layer) {
+  CheckDimsAndSettings(layer);
   CheckNestedNetworks(layer, 0);
   std::vector<TensorSpec> specs = layer.type->tensors(layer);
-  for (const TensorSpec& spec : specs) {
-    if (static_cast<std::int64_t>(spec.Rows()) * spec.cols > std::numeric_limits<int>::max()) {
-      Fail("'{}' would have {} x {} values; the limit is 2^31 - 1", spec.name, spec.rows, spec.cols);
-    }
-  }
+  for (const TensorSpec& spec : specs)
+    WithContext(Quoted(spec.name), [&] { CheckMatrixSize(spec.Rows(), spec.cols); });
   return specs;
 }
 

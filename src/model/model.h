@@ -133,6 +133,9 @@ auto AllLayers(Layers&& layers) {
 // Fails if a network that lies inside `depth` others is nested too deeply.
 void CheckNesting(int depth);
 
+// Each on its own: not whether they fit together.
+void CheckDimsAndSettings(const Layer& layer);
+
 // Checks the layer's dims and settings, and returns the tensors that it must have.
 std::vector<TensorSpec> CheckedTensorSpecs(const Layer& layer);
 

@@ -127,8 +127,8 @@ TEST_F(TableTest, SaysWhatIsWrongWithAnArchive) {
       {"a " + kBinaryMark + "FV " + SizedBytes(0), "expected a matrix, found 'FV'"},
       {"a " + kBinaryMark + "FM " + SizedBytes(-1, 2), "negative"},
       {"a " + kBinaryMark + "CM " + RawBytes(0.0F, 1.0F, 2, -1), "negative"},
-      {"a " + kBinaryMark + "FM " + SizedBytes(2'000'000'000, 2'000'000'000), "truncated"},
-      {"a " + kBinaryMark + "CM " + RawBytes(0.0F, 1.0F, 2'000'000'000, 2'000'000'000), "truncated"},
+      {"a " + kBinaryMark + "FM " + SizedBytes(40'000, 40'000), "truncated"},
+      {"a " + kBinaryMark + "CM " + RawBytes(0.0F, 1.0F, 40'000, 40'000), "truncated"},
       {"a " + kFloatMatrix + "\1\2", "expected a key after a"},
       {"\x1f\x8b\x08", "gunzip -c"},
       {"\xff\xfe"

@@ -6,7 +6,9 @@
 #include <numeric>
 #include <utility>
 
+#include "base/opened_files.h"
 #include "base/scratch.h"
+#include "model/kaldi/prototype.h"
 #include "model/model_file.h"
 #include "model/model_info.h"
 #include "nnet/registry.h"
@@ -125,6 +127,14 @@ TEST_F(ModelFileTest, TextRestoresEveryFloat) {
   for (const Spelling spelling : {kKaldiText, kTnetText}) {
     EXPECT_TRUE(ToBytes(FromBytes(ToBytes(model, spelling)), kKaldiBinary) == ToBytes(model, kKaldiBinary))
         << spelling.name;
+  }
+}
+
+TEST_F(ModelFileTest, NegativeZeroIsTheSameInBothSyntaxes) {
+  for (const char* bytes : {"<window> 1 1 <LearnRateCoef> -0 v 1 2", "<parametricrelu> 1 1 v 1 1 v 1 -0"}) {
+    const Model model = FromBytes(bytes);
+    for (const Spelling spelling : {kKaldiText, kTnetText})
+      EXPECT_EQ(Contents(FromBytes(ToBytes(model, spelling))), Contents(model)) << spelling.name;
   }
 }
 
@@ -299,7 +309,14 @@ TEST_F(ModelFileTest, SaysWhatIsWrongWithAModel) {
            {"<FramePoolingComponent> 1 2 <FeatureDim> 1 <FrameOffset> [ 1 ] <FrameWeight> [ 1 1 ]",
             "does not lie within the 2"},
            {"<SimpleSentenceAveragingComponent> 1 1 <OnlySumming> yes", "expected T or F"},
-           {"<recurrent> 40000 40000 m 40000 80000 1", "the data ends too early"},
+           {"<recurrent> 30000 30000 m 30000 60000 1", "the data ends too early"},
+           {"<biasedlinearity> 1 1 m 2000000000 2000000000 1", "2000000000 rows are too many"},
+           {"<biasedlinearity> 1 1 m -1 -1 1", "the number of rows, -1, is negative"},
+           {"<expand> 1 1 v 2000000000 1", "2000000000 values are too many"},
+           {"<transpose> 9000000 9000000 1 <transpose> 9000000 9000000 1",
+            "component 2 <transpose>: the model lists more than 16777216"},
+           {"<Transmit> 9000000 9000000 <Transmit> 9000000 9000000",
+            "component 2 <Copy>: the model lists more than 16777216"},
            {"<bias> 2 2 v 2 1", "component 1 <bias>: the data ends too early"},
        }) {
     EXPECT_THAT(ErrorOf([text = bytes] { FromBytes(text); }),
@@ -313,6 +330,45 @@ TEST_F(ModelFileTest, RefusesNestingWithoutEnd) {
     std::string bytes;
     for (int depth = 0; depth < 50000; ++depth) bytes += opening;
     EXPECT_THAT(ErrorOf([&] { FromBytes(bytes); }), HasSubstr("nested more than 16 deep"));
+  }
+}
+
+TEST_F(ModelFileTest, NestedComponentsCountTowardsTheLimit) {
+  std::string layers, blocks;
+  for (int count = 0; count < ModelBudget::kMostComponents; ++count) {
+    layers += "<tanh> 1 1 ";
+    blocks += "m 1 1 0 ";
+  }
+  EXPECT_EQ(std::ssize(FromBytes(layers).layers), ModelBudget::kMostComponents);
+  for (const std::string& bytes : {"<blockarray> 1 1 1 <block> 1 " + layers + "<endblock>",
+                                   "<SentenceAveragingComponent> 2 1 <Nnet> " + layers + "</Nnet>",
+                                   "<log> 1 1 <discretelinearity> 1 1 2000000000 " + blocks})
+    EXPECT_THAT(ErrorOf([&] { FromBytes(bytes); }), HasSubstr("more than 16384 components"));
+}
+
+TEST_F(ModelFileTest, NothingInAModelIsRunOrOpened) {
+  PutFile("bait", "");
+  for (const auto& [type, field] : {std::pair{"LinearTransform", "ReadMatrix"},
+                                    {"Rbm", "VisibleBiasCmvnFilename"},
+                                    {"ParallelComponent", "NestedNnet"},
+                                    {"ParallelComponent", "NestedNnetProto"},
+                                    {"SentenceAveragingComponent", "NestedNnetFilename"},
+                                    {"MultiBasisComponent", "SelectorProto"},
+                                    {"MultiBasisComponent", "SelectorFilename"}}) {
+    for (const auto& [name, file] : {std::pair{"bait", "bait"}, {">ran|", "ran"}}) {
+      const std::string tag = fmt::format("<{}> ", type);
+      const std::string fields = fmt::format(
+          "{}<{}> {} ", tag == "<Rbm> " ? "<VisibleType> bern <HiddenType> bern " : "", field, name);
+      const std::string prototype = fmt::format("{}<InputDim> 1 <OutputDim> 1 {}", tag, fields);
+      EXPECT_THAT(FilesOpenedBy([&] { ErrorOf([&] { FromPrototype(prototype); }); }), testing::Contains(file))
+          << prototype;
+      for (const std::string& bytes :
+           {prototype, "<Nnet> " + prototype, fmt::format("<Nnet> {}1 1 {}", tag, fields),
+            fmt::format("<bias> 1 1 v 1 0 {}1 1 {}", tag, fields),
+            fmt::format("{}{}{}{}", kBinaryMark, tag, SizedBytes(1, 1), fields)})
+        EXPECT_THAT(FilesOpenedBy([&] { ErrorOf([&] { FromBytes(bytes); }); }), ElementsAre("in.nnet"))
+            << bytes;
+    }
   }
 }
 
@@ -449,6 +505,33 @@ TEST_F(PrototypeTest, IsRecognisedWhenAnArrayComesBeforeTheDimensions) {
               ElementsAre(5));
 }
 
+TEST_F(PrototypeTest, WhatItNamesCountsTowardsTheLimits) {
+  PutFile("wide", "<Softmax> <InputDim> 16000000 <OutputDim> 16000000");
+  PutFile("tanh", "<Tanh> 1 1");
+  PutFile("tanh.proto", "<Tanh> <InputDim> 1 <OutputDim> 1");
+  PutFile("empty", "<Nnet> </Nnet>");
+  const auto refusal = [](const std::string& bases) {
+    return ErrorOf([&] {
+      FromPrototype("<MultiBasisComponent> <InputDim> 16000001 <OutputDim> 1 <SelectorProto> wide " + bases);
+    });
+  };
+  for (const char* bases : {"", "<BasisFilename> tanh", "<BasisProto> tanh.proto"})
+    EXPECT_THAT(refusal(bases), HasSubstr("more than 16384 components")) << bases;
+  EXPECT_THAT(refusal("<BasisFilename> empty"), HasSubstr("empty has no components"));
+}
+
+TEST_F(PrototypeTest, TheLimitOnValuesIsOnAllArraysTogether) {
+  PutFile("two",
+          "<AffineTransform> <InputDim> 2 <OutputDim> 2\n<AffineTransform> <InputDim> 2 <OutputDim> 2");
+  const auto refusal = [](int most_values) {
+    Input input("two");
+    return ErrorOf([&] { ReadPrototype(input, Components(), 1, ModelBudget(most_values)); });
+  };
+  EXPECT_EQ(refusal(12), "(no error)");
+  EXPECT_THAT(refusal(11),
+              HasSubstr("component 2 <AffineTransform>: the model's arrays have more than 11 values"));
+}
+
 TEST_F(PrototypeTest, SaysWhatIsWrong) {
   for (const auto& [text, message] : {
            std::pair{"<NnetProto>\n</NnetProto>", "no components"},
@@ -467,6 +550,10 @@ TEST_F(PrototypeTest, SaysWhatIsWrong) {
            {"<MultiBasisComponent> <InputDim> 2 <OutputDim> 1", "needs one <SelectorProto>"},
            {"<FramePoolingComponent> <InputDim> 1 <OutputDim> 1 <FeatureDim> 1 <PoolSize> [ 1 ]",
             "differ in length"},
+           {"<FramePoolingComponent> <InputDim> -2147483648 <OutputDim> 1 <FeatureDim> 1",
+            "the dimension -2147483648"},
+           {"<FramePoolingComponent> <InputDim> 1 <OutputDim> 1 <FeatureDim> 2147483647", "must be at most"},
+           {"<Lstm> <InputDim> 40000 <OutputDim> 13000", "arrays have more than 2147483647 values in all"},
        }) {
     EXPECT_THAT(ErrorOf([text = text] { FromPrototype(text); }),
                 AllOf(HasSubstr("nnet.proto: "), HasSubstr(message)));

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "io/gzipped_matrix.h"
+#include "io/size_limits.h"
 #include "io/utterance_id.h"
 
 namespace senone {
@@ -37,6 +38,7 @@ struct HtkHeader {
 
   bool IsCompressed() const { return HtkKind{kind}.Has(HtkKind::kCompressed); }
   int ValueBytes() const { return IsCompressed() ? sizeof(std::int16_t) : sizeof(float); }
+  int Cols() const { return row_bytes / ValueBytes(); }
   int Frames() const { return rows - (IsCompressed() ? kScaleRows : 0); }
   std::int64_t OffsetOfRow(int row) const {
     return std::int64_t{sizeof(HtkHeader)} + std::int64_t{row} * row_bytes;
@@ -83,7 +85,7 @@ class BinaryHtkFile {
   const HtkHeader& Header() const { return header_; }
 
   HostMatrix Frames(int first, int count) {
-    const int cols = header_.row_bytes / header_.ValueBytes();
+    const int cols = header_.Cols();
     const std::size_t size = static_cast<std::size_t>(count) * cols;
     if (!header_.IsCompressed()) return {count, cols, Read<float>(first, size)};
     // value = (short + B) / A, where A and B are the rows of floats.
@@ -112,19 +114,22 @@ class BinaryHtkFile {
   HtkHeader header_{};
 };
 
-// read(first, count) gives frames of a file that has `total`.
+// read(first, count) gives frames of a file that has `total`, of `cols` values each.
 template <class Read>
-HostMatrix RangeWithMargins(int total, std::optional<FrameRange> range, Margins margins, Read read) {
+HostMatrix RangeWithMargins(int total, int cols, std::optional<FrameRange> range, Margins margins,
+                            Read read) {
   const auto [first, last] = range.value_or(FrameRange{0, total - 1});
   if (last >= total)
     Fail("the range [{},{}] ends past its {} frames, which count from 0", first, last, total);
   if (total == 0) return read(0, 0);
-  if (last - first >= std::numeric_limits<int>::max() - margins.Total()) Fail("it has too many frames");
+  const std::int64_t frames = std::int64_t{last} - first + 1 + margins.Total();
+  CheckLength(frames, "frames");
+  CheckMatrixSize(static_cast<int>(frames), cols);
   const int real_before = std::min(margins.before, first),
             real_after = std::min(margins.after, total - 1 - last);
-  HostMatrix real = read(first - real_before, real_before + last - first + 1 + real_after);
+  HostMatrix real = read(first - real_before, last - first + 1 + real_before + real_after);
   if (real_before + real_after == margins.Total()) return real;
-  HostMatrix extended = HostMatrix::Zeros(last - first + 1 + margins.Total(), real.cols);
+  HostMatrix extended = HostMatrix::Zeros(static_cast<int>(frames), cols);
   for (int t = 0; t < extended.rows; ++t) {
     const int source = std::clamp(t - (margins.before - real_before), 0, real.rows - 1);
     std::ranges::copy(real.Row(source), extended.Row(t).begin());
@@ -139,12 +144,12 @@ HtkFeatures ReadHtkFile(const HtkEntry& entry, Margins margins, std::endian like
     if (entry.path.ends_with(".gz")) {
       const HostMatrix all = ReadGzippedMatrix(entry.path);
       const auto read = [&](int first, int count) { return all.Block(first, count, 0, all.cols); };
-      return {RangeWithMargins(all.rows, entry.range, margins, read), {}, kTenMilliseconds};
+      return {RangeWithMargins(all.rows, all.cols, entry.range, margins, read), {}, kTenMilliseconds};
     }
     BinaryHtkFile file(entry.path, likely_order);
     const HtkHeader& header = file.Header();
     const auto read = [&](int first, int count) { return file.Frames(first, count); };
-    return {RangeWithMargins(header.Frames(), entry.range, margins, read),
+    return {RangeWithMargins(header.Frames(), header.Cols(), entry.range, margins, read),
             HtkKind{header.kind}.Without(HtkKind::kStorage), header.period};
   });
 }

@@ -1,11 +1,13 @@
 #include "model/kaldi/kaldi_format.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "model/kaldi/layouts.h"
+#include "model/model_budget.h"
 #include "model/stored_settings.h"
 
 namespace senone {
@@ -13,16 +15,17 @@ namespace {
 
 bool IsPlainRelu(const Layer& layer) {
   const auto all_are = [&](const char* name, float slope) {
-    return std::ranges::all_of(layer.tensors.at(name).values, [=](float value) { return value == slope; });
+    return std::ranges::all_of(layer.tensors.at(name).values,
+                               [=](float value) { return value == slope && !std::signbit(value); });
   };
   return layer.Is("ParametricRelu") && layer.Setting("AlphaLearnRateCoef") == 0 &&
          layer.Setting("BetaLearnRateCoef") == 0 && all_are("alpha", 1) && all_are("beta", 0);
 }
 
 // Up to its </Nnet>. In the old dialect with no <Nnet> pair, the file's end closes the outermost network.
-Model ReadKaldiNetwork(ValueReader& reader, const Catalog& catalog, int depth) {
+Model ReadKaldiNetwork(ValueReader& reader, const Catalog& catalog, ModelBudget& budget, int depth) {
   CheckNesting(depth);
-  const KaldiSource source{reader, [&] { return ReadKaldiNetwork(reader, catalog, depth + 1); }};
+  const KaldiSource source{reader, [&] { return ReadKaldiNetwork(reader, catalog, budget, depth + 1); }};
   Model model;
   const bool wrapped = SkipTag(reader, "<Nnet>");
   while (!SkipTag(reader, "</Nnet>")) {
@@ -39,6 +42,7 @@ Model ReadKaldiNetwork(ValueReader& reader, const Catalog& catalog, int depth) {
       ReadKaldiFields(source, layer);
       SkipTag(reader, "<!EndOfComponent>");
       if (IsPlainRelu(layer)) layer = MakeLayer(catalog.Find("Relu"), layer.input_dim, layer.output_dim);
+      budget.Charge(layer);
       model.Append(std::move(layer));
     });
   }
@@ -68,7 +72,8 @@ void WriteKaldiNetwork(ValueWriter& writer, const Model& model, const Catalog& c
 
 Model ReadKaldiModel(Input& input, const Catalog& catalog) {
   ValueReader reader(input);
-  Model model = ReadKaldiNetwork(reader, catalog, 0);
+  ModelBudget budget;
+  Model model = ReadKaldiNetwork(reader, catalog, budget, 0);
   if (!reader.AtEnd()) Fail("{} follows </Nnet>; join models with nnet-concat", Quoted(input.PeekWord()));
   return model;
 }

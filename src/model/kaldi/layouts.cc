@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "io/size_limits.h"
 #include "model/stored_settings.h"
 
 namespace senone {
@@ -153,6 +154,7 @@ void ReadFramePooling(const KaldiSource& source, Layer& layer) {
     const std::vector<float> of_pool = source.reader.Vector();
     layer.indices.insert(layer.indices.end(), {first, static_cast<int>(of_pool.size())});
     weights.insert(weights.end(), of_pool.begin(), of_pool.end());
+    CheckLength(std::ssize(weights), "weights");
   }
   const TensorSpec spec = CheckedTensorSpecs(layer).front();
   SetTensor(layer, spec, {1, spec.cols, std::move(weights)});

@@ -12,8 +12,8 @@ namespace {
 
 class PrototypeReader {
  public:
-  PrototypeReader(const Catalog& catalog, int seed)
-      : catalog_(catalog), random_(SeededRandom(seed, RandomUse::kInitialWeights)) {}
+  PrototypeReader(const Catalog& catalog, int seed, ModelBudget budget)
+      : catalog_(catalog), budget_(budget), random_(SeededRandom(seed, RandomUse::kInitialWeights)) {}
 
   Model Read(Input& input, int depth) {
     ValueReader reader(input);
@@ -45,7 +45,9 @@ class PrototypeReader {
     }
     if (layer.input_dim == 0 || layer.output_dim == 0)
       Fail("it needs an <InputDim> and an <OutputDim> above 0");
-    fields.Apply({catalog_, [&](const std::string& name) { return ReadNested(name, depth + 1); }});
+    CheckDimsAndSettings(layer);
+    fields.Apply({catalog_, budget_, [&](const std::string& name) { return ReadNested(name, depth + 1); }});
+    budget_.Charge(layer);
     InitializeTensors(layer, random_);
   }
 
@@ -59,13 +61,14 @@ class PrototypeReader {
   }
 
   const Catalog& catalog_;
+  ModelBudget budget_;
   Random random_;
 };
 
 }  // namespace
 
-Model ReadPrototype(Input& input, const Catalog& catalog, int seed) {
-  return PrototypeReader(catalog, seed).Read(input, 0);
+Model ReadPrototype(Input& input, const Catalog& catalog, int seed, ModelBudget budget) {
+  return PrototypeReader(catalog, seed, budget).Read(input, 0);
 }
 
 }  // namespace senone

@@ -3,10 +3,11 @@
 
 #include "io/input.h"
 #include "model/model.h"
+#include "model/model_budget.h"
 
 namespace senone {
 
 // A model with fresh parameters. A prototype may name other files and commands; a model never does.
-Model ReadPrototype(Input& input, const Catalog& catalog, int seed);
+Model ReadPrototype(Input& input, const Catalog& catalog, int seed, ModelBudget budget = ModelBudget());
 
 }  // namespace senone

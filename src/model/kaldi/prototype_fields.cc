@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "io/size_limits.h"
 #include "model/kaldi/layouts.h"
 #include "model/model_file.h"
 #include "model/stored_settings.h"
@@ -33,12 +34,18 @@ struct Given {
     return numbers;
   }
 
+  Model Trained(const std::string& name) const {
+    Model model = ReadModel(name, files.catalog);
+    if (model.layers.empty()) Fail("{} has no components", name);
+    for (const Layer* layer : AllLayers(model.layers)) files.budget.Charge(*layer);
+    return model;
+  }
+
   // Each field names model files, or prototypes if its name ends in Proto.
   void AppendNetworks(std::initializer_list<std::string_view> fields, Layer& layer) const {
     for (const std::string_view field : fields) {
       for (const std::string& name : (*this)[field])
-        layer.nested.push_back(field.ends_with("Proto") ? files.initialize(name)
-                                                        : ReadModel(name, files.catalog));
+        layer.nested.push_back(field.ends_with("Proto") ? files.initialize(name) : Trained(name));
     }
   }
 };
@@ -103,8 +110,9 @@ void TakeNetworks(const Given& given, Layer& layer) {
   given.AppendNetworks({"NestedNnet", "NestedNnetFilename", "NestedNnetProto"}, layer);
 }
 
-Model IdentityAffine(const Catalog& catalog, int dim) {
-  Layer layer{&catalog.Find("AffineTransform"), dim, dim};
+Model IdentityAffine(const PrototypeFields::Files& files, int dim) {
+  Layer layer{&files.catalog.Find("AffineTransform"), dim, dim};
+  files.budget.Charge(layer);
   for (const TensorSpec& spec : CheckedTensorSpecs(layer))
     SetTensor(layer, spec, HostMatrix::Zeros(spec.Rows(), spec.cols));
   for (int i = 0; i < dim; ++i) layer.tensors.at("linearity")(i, i) = 1;
@@ -113,13 +121,12 @@ Model IdentityAffine(const Catalog& catalog, int dim) {
 
 void TakeSelectorAndBases(const Given& given, Layer& layer) {
   given.AppendNetworks({"SelectorFilename", "SelectorProto"}, layer);
-  if (layer.nested.size() != 1 || layer.nested[0].layers.empty())
-    Fail("it needs one <SelectorProto> or <SelectorFilename>, with components");
+  if (layer.nested.size() != 1) Fail("it needs one <SelectorProto> or <SelectorFilename>");
   if (!given["BasisFilenameVector"].empty()) return given.AppendNetworks({"BasisFilenameVector"}, layer);
   const bool named = !given["BasisProto"].empty() || !given["BasisFilename"].empty();
   for (int count = layer.nested[0].OutputDim(); count > 0; --count) {
     given.AppendNetworks({"BasisProto", "BasisFilename"}, layer);
-    if (!named) layer.nested.push_back(IdentityAffine(given.files.catalog, layer.output_dim));
+    if (!named) layer.nested.push_back(IdentityAffine(given.files, layer.output_dim));
   }
 }
 
@@ -128,7 +135,7 @@ void TakePools(const Given& given, Layer& layer) {
   const std::vector<int> offsets = given.Numbers<int>("CentralOffset"),
                          sizes = given.Numbers<int>("PoolSize");
   if (offsets.size() != sizes.size()) Fail("<CentralOffset> and <PoolSize> differ in length");
-  const int central = (layer.input_dim / std::max(layer.Count("FeatureDim"), 1) - 1) / 2;
+  const int central = (layer.input_dim / layer.Count("FeatureDim") - 1) / 2;
   for (std::size_t pool = 0; pool < sizes.size(); ++pool) {
     const int offset = std::clamp(offsets[pool], -kLargestDim, kLargestDim),
               size = std::clamp(sizes[pool], -kLargestDim, kLargestDim);
@@ -183,17 +190,21 @@ const FieldSet* FieldsOf(const Layer& layer) {
 std::vector<std::string> ReadWords(ValueReader& reader, Input& input, Form form) {
   if (form == Form::kWord) return {reader.Token()};
   std::vector<std::string> words;
+  const auto add = [&](std::string_view word) {
+    CheckLength(std::ssize(words) + 1, "words");
+    words.emplace_back(word);
+  };
   if (form == Form::kList) {
     while (LineGoesOn(input)) {
-      std::string word = reader.Token();
+      const std::string word = reader.Token();
       if (word.starts_with("</")) break;
-      words.push_back(std::move(word));
+      add(word);
     }
     return words;
   }
   input.SkipBlanks();
   if (!input.SkipIf("[")) Fail("expected '[', found {}", Quoted(input.PeekWord()));
-  while (input.SkipBlanks() != Input::kEnd && input.PeekByte() != ']') words.emplace_back(input.Word(']'));
+  while (input.SkipBlanks() != Input::kEnd && input.PeekByte() != ']') add(input.Word(']'));
   if (!input.SkipIf("]")) Input::FailTruncated();
   return words;
 }

@@ -10,6 +10,7 @@
 #include "io/input.h"
 #include "io/value_reader.h"
 #include "model/model.h"
+#include "model/model_budget.h"
 
 namespace senone {
 
@@ -21,6 +22,7 @@ class PrototypeFields {
 
   struct Files {
     const Catalog& catalog;
+    ModelBudget& budget;
     std::function<Model(const std::string& name)> initialize;  // A model from another prototype.
   };
 

@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "io/size_limits.h"
 #include "model/stored_settings.h"
 
 namespace senone {
@@ -17,8 +18,12 @@ namespace {
 HostMatrix ReadArray(ValueReader& reader, bool is_vector) {
   ExpectToken(reader, is_vector ? "v" : "m");
   HostMatrix array{is_vector ? 1 : reader.Int(), reader.Int(), {}};
-  for (auto count = std::int64_t{array.rows} * array.cols; count > 0; --count)
-    array.values.push_back(reader.Float());
+  if (is_vector) {
+    CheckLength(array.cols, "values");
+  } else {
+    CheckMatrixSize(array.rows, array.cols);
+  }
+  for (int count = array.rows * array.cols; count > 0; --count) array.values.push_back(reader.Float());
   return array;
 }
 
@@ -184,19 +189,21 @@ bool IsBlockDiagonal(const Layer& layer) {
 }
 
 void ReadDiagonal(const TnetSource& source, Layer& layer) {
+  const LayerType& affine = source.catalog.Find("AffineTransform");
   std::vector<HostMatrix> matrices;
   std::int64_t outputs = 0;
   for (int count = source.reader.Int(); count > 0; --count) {
     const HostMatrix& matrix = matrices.emplace_back(ReadArray(source.reader, false));
-    if (matrix.rows < 1 || matrix.cols < 1) Fail("a block is {} x {}", matrix.rows, matrix.cols);
+    if (matrix.rows == 0) Fail("a block is {} x {}", matrix.rows, matrix.cols);
+    source.budget.Charge({&affine, matrix.cols, matrix.rows});
     outputs += matrix.rows;
   }
   const HostMatrix bias = ReadArray(source.reader, true);
   if (bias.cols != outputs) Fail("the blocks give {} outputs, but the bias has {}", outputs, bias.cols);
   int first = 0;
   for (const HostMatrix& matrix : matrices) {
-    layer.nested.push_back({{MakeLayer(source.catalog.Find("AffineTransform"), matrix.cols, matrix.rows,
-                                       {matrix, bias.Block(0, 1, first, matrix.rows)})}});
+    layer.nested.push_back(
+        {{MakeLayer(affine, matrix.cols, matrix.rows, {matrix, bias.Block(0, 1, first, matrix.rows)})}});
     first += matrix.rows;
   }
 }
@@ -275,7 +282,9 @@ void ReadTnetPayload(const TnetSource& source, Layer& layer) {
   ValueReader& reader = source.reader;
   if (layer.type->has_indices) {
     ExpectToken(reader, "v");
-    for (int count = reader.Int(); count > 0; --count) layer.indices.push_back(reader.Int());
+    const int count = reader.Int();
+    CheckLength(count, "values");
+    while (std::ssize(layer.indices) < count) layer.indices.push_back(reader.Int());
   }
   for (int count = layer.type->has_nested ? reader.Int() : 0; count > 0; --count) {
     ExpectToken(reader, "<block>");

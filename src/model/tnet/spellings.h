@@ -9,6 +9,7 @@
 #include "io/value_reader.h"
 #include "io/value_writer.h"
 #include "model/model.h"
+#include "model/model_budget.h"
 
 namespace senone {
 
@@ -16,6 +17,7 @@ struct TnetSource {
   Input& input;
   ValueReader& reader;
   const Catalog& catalog;
+  ModelBudget& budget;
   std::function<Model()> read_block;  // Up to its <endblock>.
 };
 

@@ -11,10 +11,11 @@ namespace senone {
 namespace {
 
 // The outermost network ends with the file, and a nested one with <endblock>.
-Model ReadTnetNetwork(Input& input, ValueReader& reader, const Catalog& catalog, int depth) {
+Model ReadTnetNetwork(Input& input, ValueReader& reader, const Catalog& catalog, ModelBudget& budget,
+                      int depth) {
   CheckNesting(depth);
-  const TnetSource source{input, reader, catalog,
-                          [&] { return ReadTnetNetwork(input, reader, catalog, depth + 1); }};
+  const TnetSource source{input, reader, catalog, budget,
+                          [&] { return ReadTnetNetwork(input, reader, catalog, budget, depth + 1); }};
   Model model{{}, ModelFormat::kTnet};
   while (depth == 0 ? !reader.AtEnd() : !SkipTag(reader, "<endblock>")) {
     const std::string name(TagName(reader.Token()));
@@ -31,7 +32,7 @@ Model ReadTnetNetwork(Input& input, ValueReader& reader, const Catalog& catalog,
       ReadSettings(reader, layer);
       spelling.read(source, layer);
       layer.settings.merge(spelling.implied(layer));
-      CheckedTensorSpecs(layer);
+      budget.Charge(layer);
       model.Append(std::move(layer));
     });
   }
@@ -78,7 +79,8 @@ void WriteTnetNetwork(ValueWriter& writer, const Model& model, bool strict) {
 
 Model ReadTnetModel(Input& input, const Catalog& catalog) {
   ValueReader reader(input);
-  return ReadTnetNetwork(input, reader, catalog, 0);
+  ModelBudget budget;
+  return ReadTnetNetwork(input, reader, catalog, budget, 0);
 }
 
 void WriteTnetModel(const Model& model, bool strict, Output& output) {
