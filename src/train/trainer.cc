@@ -18,6 +18,14 @@ constexpr const char* kStatePrefix = "state/";
 
 std::string NameOf(const Parameter& parameter) { return StateName(parameter.LayerIndex(), parameter.Name()); }
 
+// A checkpoint's checksum does not vouch for its shapes, which kernels rely on.
+const HostMatrix& SavedTensor(const TrainerState& state, const std::string& name, int rows, int cols) {
+  const auto saved = state.tensors.find(name);
+  if (saved == state.tensors.end() || saved->second.rows != rows || saved->second.cols != cols)
+    Fail("the checkpoint does not fit the model: it has no '{}' of {} x {}", name, rows, cols);
+  return saved->second;
+}
+
 std::map<std::string, HostMatrix> OnHost(const NamedState& state) {
   std::map<std::string, HostMatrix> tensors;
   for (const auto& [name, matrix] : state) tensors[kStatePrefix + name] = matrix->ToHost();
@@ -120,10 +128,15 @@ class TypedTrainer final : public Trainer {
 
   void Restore(const TrainerState& state) override {
     updates_ = state.updates;
-    for (Parameter& parameter : network_.Parameters()) parameter.Load(state.tensors.at(NameOf(parameter)));
+    for (Parameter& parameter : network_.Parameters())
+      parameter.Load(SavedTensor(state, NameOf(parameter), parameter.Rows(), parameter.Cols()));
     for (const auto& [name, matrix] : state_) {
-      if (const auto saved = state.tensors.find(kStatePrefix + name); saved != state.tensors.end())
-        matrix->CopyFromHost(saved->second);
+      const auto saved = state.tensors.find(kStatePrefix + name);
+      if (saved == state.tensors.end()) continue;
+      // What is carried has a row for each stream of the last batch.
+      matrix->CopyFromHost(network_.Carried().contains(name)
+                               ? saved->second
+                               : SavedTensor(state, saved->first, matrix->View().rows, matrix->View().cols));
     }
   }
 

@@ -356,6 +356,17 @@ TEST_P(Trainers, StartAfreshFromASnapshot) {
   EXPECT_EQ(RunPass(*trainer, batches, {.learn_rate = 0.02F}), first);
 }
 
+TEST_P(Trainers, RefuseASnapshotOfOtherShapes) {
+  const auto trainer = Trainer::Create(device(), {}, FeedForward(0), {.optimizer = {.momentum = 0.9F}});
+  const TrainerState start = trainer->Snapshot();
+  for (const auto& [name, tensor] : start.tensors) {
+    TrainerState other = start;
+    other.tensors[name] = HostMatrix::Zeros(tensor.rows, tensor.cols + 1);
+    EXPECT_THROW(trainer->Restore(other), Error) << name;
+  }
+  EXPECT_THROW(trainer->Restore({}), Error);
+}
+
 INSTANTIATE_ON_EACH_DEVICE(Trainers);
 
 }  // namespace

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "base/digest.h"
 #include "base/log.h"
@@ -16,6 +18,9 @@ namespace senone {
 namespace {
 
 using Json = nlohmann::ordered_json;
+// For reading. An ordered object searches its keys one by one, and as it grows it copies its values, with a
+// recursion as deep as they nest.
+using ParsedJson = nlohmann::json;
 
 constexpr std::string_view kMark = "<SenoneCheckpoint>";
 constexpr int kVersion = 1;
@@ -25,7 +30,15 @@ constexpr std::array<std::pair<const char*, TrainerState Checkpoint::*>, 3> kSta
      {"within_epoch", &Checkpoint::within_epoch}}};
 
 // JSON has null for NaN and infinity.
-double Real(const Json& json) { return json.is_null() ? NAN : json.get<double>(); }
+double Real(const ParsedJson& json) { return json.is_null() ? NAN : json.get<double>(); }
+
+// The default leaves room to count on.
+template <class Number>
+Number Count(const ParsedJson& json, Number highest = std::numeric_limits<Number>::max() / 2) {
+  if (!json.is_number_unsigned() || std::cmp_greater(json.get<std::uint64_t>(), highest))
+    Fail("it is damaged: expected a count up to {}", highest);
+  return json.get<Number>();
+}
 
 Json ToJson(const EpochResult& result) {
   return {{"loss", result.totals.loss},
@@ -37,12 +50,21 @@ Json ToJson(const EpochResult& result) {
           {"waiting_seconds", result.waiting_seconds}};
 }
 
-EpochResult ResultFrom(const Json& json) {
-  return {{.frames = json.at("frames"), .own_frames = json.at("frames"), .blocks = json.value("blocks", 0)},
+EpochResult ResultFrom(const ParsedJson& json) {
+  const auto frames = Count<std::int64_t>(json.at("frames"));
+  return {{.frames = frames,
+           .own_frames = frames,
+           .blocks = json.contains("blocks") ? Count<int>(json.at("blocks")) : 0},
           {Real(json.at("loss")), Real(json.at("target_entropy")), Real(json.at("correct")),
            Real(json.at("weight"))},
           json.at("seconds"),
           json.at("waiting_seconds")};
+}
+
+EpochRecord RecordFrom(const ParsedJson& json) {
+  return {Count<int>(json.at("epoch")), static_cast<float>(Real(json.at("learn_rate"))),
+          ResultFrom(json.at("train")), ResultFrom(json.at("cv")),
+          static_cast<Verdict>(Count(json.at("verdict"), static_cast<int>(Verdict::kDiverged)))};
 }
 
 Json Describe(const Checkpoint& checkpoint) {
@@ -67,8 +89,29 @@ Json Describe(const Checkpoint& checkpoint) {
 }
 
 void AddTo(Digest& digest, const HostMatrix& tensor) {
-  digest.Add(std::array{tensor.rows, tensor.cols});
+  digest.Add(std::array{tensor.rows, tensor.rows == 0 ? 0 : tensor.cols});  // As it is written.
   digest.Add(tensor.values);
+}
+
+// Reads the tensors that the JSON names.
+Checkpoint CheckpointFrom(const ParsedJson& json, ValueReader& reader, Digest& digest) {
+  Checkpoint checkpoint{.identity = json.at("identity"), .epoch_so_far = ResultFrom(json.at("epoch_so_far"))};
+  if (json.contains("frames_of_ranks")) {
+    for (const ParsedJson& frames : json.at("frames_of_ranks"))
+      checkpoint.frames_of_ranks.push_back(Count<std::int64_t>(frames));
+  }
+  for (const ParsedJson& record : json.at("history")) checkpoint.history.push_back(RecordFrom(record));
+  for (const auto& [name, member] : kStates) {
+    const ParsedJson& described = json.at(name);
+    TrainerState& state = checkpoint.*member;
+    state.updates = Count<std::int64_t>(described.at("updates"));
+    for (const ParsedJson& tensor_name : described.at("tensors")) {
+      HostMatrix& tensor = state.tensors[tensor_name.get<std::string>()];
+      reader.Matrix(tensor);
+      AddTo(digest, tensor);
+    }
+  }
+  return checkpoint;
 }
 
 }  // namespace
@@ -82,27 +125,14 @@ Checkpoint ReadCheckpoint(Input& input) {
   input.ReadArray(static_cast<unsigned>(reader.Int()), text);
   Digest digest;
   digest.Add(text);
-  const Json json = Json::parse(text);
-  Checkpoint checkpoint{.identity = json.at("identity"),
-                        .epoch_so_far = ResultFrom(json.at("epoch_so_far")),
-                        .frames_of_ranks = json.value("frames_of_ranks", std::vector<std::int64_t>())};
-  for (const Json& record : json.at("history")) {
-    checkpoint.history.push_back({record.at("epoch"), record.at("learn_rate"), ResultFrom(record.at("train")),
-                                  ResultFrom(record.at("cv")), record.at("verdict")});
+  try {
+    Checkpoint checkpoint = CheckpointFrom(ParsedJson::parse(text), reader, digest);
+    if (reader.Token() != digest.Hex() || checkpoint.history.empty())
+      Fail("its checksum is wrong, so it is damaged");
+    return checkpoint;
+  } catch (const ParsedJson::exception&) {
+    Fail("it is damaged");
   }
-  for (const auto& [name, member] : kStates) {
-    const Json& described = json.at(name);
-    TrainerState& state = checkpoint.*member;
-    state.updates = described.at("updates");
-    for (const Json& tensor_name : described.at("tensors")) {
-      HostMatrix& tensor = state.tensors[tensor_name.get<std::string>()];
-      reader.Matrix(tensor);
-      AddTo(digest, tensor);
-    }
-  }
-  if (reader.Token() != digest.Hex() || checkpoint.history.empty())
-    Fail("its checksum is wrong, so it is damaged");
-  return checkpoint;
 }
 
 const EpochRecord& Checkpoint::BestRecord() const {
@@ -136,13 +166,8 @@ void WriteCheckpoint(const Checkpoint& checkpoint, const std::filesystem::path& 
 
 Checkpoint ReadCheckpoint(const std::filesystem::path& path) {
   Input input(path.string());
-  return WithContext(fmt::format("cannot resume from {} (remove it to start anew)", path.string()), [&] {
-    try {
-      return ReadCheckpoint(input);
-    } catch (const Json::exception&) {
-      Fail("it is damaged");
-    }
-  });
+  return WithContext(fmt::format("cannot resume from {} (remove it to start anew)", path.string()),
+                     [&] { return ReadCheckpoint(input); });
 }
 
 std::string MetricsLines(const std::vector<EpochRecord>& history, Objective objective) {
