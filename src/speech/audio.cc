@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "io/input.h"
+#include "io/size_limits.h"
 #include "io/text_table.h"
 
 namespace senone {
@@ -30,28 +32,50 @@ class SeekableCopy {
   SeekableCopy& operator=(const SeekableCopy&) = delete;
   ~SeekableCopy() { close(descriptor_); }
 
-  // Returns a descriptor at the start of the copy.
-  int Fill(Input& input) const {
-    for (off_t size = 0; input.PeekByte() != Input::kEnd;) {
+  int Descriptor() const { return descriptor_; }  // It is at the start of the copy.
+
+  // Returns the number of bytes.
+  std::int64_t Fill(Input& input) const {
+    constexpr std::int64_t kMostBytes = std::int64_t{1} << 32;  // As in a WAV file.
+    std::int64_t size = 0;
+    while (input.PeekByte() != Input::kEnd) {
+      if (size >= kMostBytes) Fail("it has more than {} bytes", kMostBytes);
       const std::string_view bytes = input.Peek(1 << 14);
       const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), size);
       if (count < 0) FailWithErrno("cannot hold the audio in memory");
       input.Skip(count);
       size += count;
     }
-    return descriptor_;
+    return size;
   }
 
  private:
   int descriptor_ = memfd_create("audio", MFD_CLOEXEC);
 };
 
+// libsndfile takes a WAV file that was cut for a shorter recording. A program that writes to a pipe cannot go
+// back to correct the length, so it states a guess, or about 2^31 or 2^32 bytes. Its status says if it ended
+// well.
+void CheckStatedLength(SNDFILE* file, const std::string& name, std::int64_t bytes) {
+  constexpr unsigned kLeastPlaceholder = 0x7fff0000;
+  SF_CHUNK_INFO chunk{.id = "data", .id_size = 4};
+  SF_CHUNK_ITERATOR* const found = sf_get_chunk_iterator(file, &chunk);
+  if (found == nullptr || sf_get_chunk_size(found, &chunk) != SF_ERR_NO_ERROR) return;
+  if (chunk.datalen <= bytes || chunk.datalen >= kLeastPlaceholder) return;
+  const std::string fault = fmt::format(
+      "its header states {} bytes of samples, and it has {} bytes; is it truncated?", chunk.datalen, bytes);
+  if (!name.ends_with('|')) throw Error(fault);
+  Warn("{}: {}", name, fault);
+}
+
 Channels DecodeAudio(Input& input, int sample_rate) {
   const SeekableCopy copy;
+  const std::int64_t bytes = copy.Fill(input);
   SF_INFO info{};
   const std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file(
-      sf_open_fd(copy.Fill(input), SFM_READ, &info, SF_FALSE), sf_close);
+      sf_open_fd(copy.Descriptor(), SFM_READ, &info, SF_FALSE), sf_close);
   if (!file) Fail("cannot read it as audio: {}", sf_strerror(nullptr));
+  CheckStatedLength(file.get(), input.Name(), bytes);
   if (info.samplerate != sample_rate)
     Fail("the sample rate is {} Hz, but --sample-frequency is {}", info.samplerate, sample_rate);
 
@@ -61,6 +85,8 @@ Channels DecodeAudio(Input& input, int sample_rate) {
   std::vector<float> block(kBlock * info.channels);
   while (const sf_count_t count = sf_readf_float(file.get(), block.data(), kBlock)) {
     if (sf_error(file.get())) break;
+    if ((std::ssize(channels[0]) + count) * info.channels > kMostArrayValues)
+      Fail("it has more than {} samples", kMostArrayValues);
     for (sf_count_t i = 0; i < count * info.channels; ++i)
       channels[i % info.channels].push_back(32768 * block[i]);
   }

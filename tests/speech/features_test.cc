@@ -145,6 +145,13 @@ TEST_F(AudioTest, ErrorsNameTheFileAndTheUtterance) {
   }
 }
 
+TEST_F(AudioTest, AFileThatIsShorterThanItsHeaderStatesIsRefused) {
+  PutWav("cut.wav", 1, std::vector<std::int16_t>(500));
+  std::filesystem::resize_file("cut.wav", 600);
+  EXPECT_THAT(ErrorOf([] { Read("u cut.wav"); }), HasSubstr("states 1000 bytes of samples, and it has 600"));
+  EXPECT_EQ(Read("u cat cut.wav |").at("u").size(), 278U);  // A command's header may be a guess.
+}
+
 using RecipeTest = AudioTest;
 
 TEST_F(RecipeTest, LearnsTwoWhistledWordsFromAudioAndTextAlone) {
