@@ -193,7 +193,7 @@ std::vector<std::string> CommandLine::Parse(std::size_t fewest, std::size_t most
 
   po::parsed_options parsed(&table_->options);
   for (const auto& [name, value] : ReadOptions({words_.begin(), word})) {
-    if (table_->options.find_nothrow(name, /*approx=*/false) == nullptr)
+    if (name.empty() || table_->options.find_nothrow(name, /*approx=*/false) == nullptr)
       Fail("unknown option --{}; see --help", name);
     if (!value && !table_->booleans.contains(name)) Fail("--{0} needs a value: write --{0}=VALUE", name);
     parsed.options.emplace_back(name, std::vector{value.value_or("true")});

@@ -61,6 +61,7 @@ TEST_F(CommandLineTest, NamesTheOptionAtFault) {
   PutFile("conf", "rate=1\n");
   const std::vector<std::pair<Words, std::string>> cases = {
       {{"--num=3"}, "unknown option --num"},
+      {{"--=3"}, "unknown option --;"},
       {{"--rate", "0.1"}, "write --rate=VALUE"},
       {{"--flag=yes"}, "--flag: expected true or false, found 'yes'"},
       {{"--flag="}, "--flag: expected true or false"},
