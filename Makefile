@@ -4,9 +4,11 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
 SANITIZE ?= address,undefined
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?=
 comma := ,
 
-.PHONY: build demo install package test sanitize lint format clean
+.PHONY: build demo install package test sanitize fuzz lint format clean
 
 # A first build leaves the tests out, so that it needs no GoogleTest.
 build:
@@ -37,6 +39,13 @@ sanitize:
 	cmake -B $(folder) -G Ninja -DSENONE_CUDA=OFF -DSENONE_SANITIZE=$(SANITIZE) $(CMAKE_FLAGS)
 	cmake --build $(folder) -j $(JOBS) --target senone-tests
 	ctest --test-dir $(folder) -j $(JOBS) --output-on-failure --no-tests=error
+
+fuzz:
+	@tools/setup.sh build fuzz
+	cmake -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 -DSENONE_CUDA=OFF -DSENONE_FUZZ=ON \
+	  -DSENONE_SANITIZE=address,undefined $(CMAKE_FLAGS)
+	cmake --build build/fuzz -j $(JOBS)
+	tests/fuzz/run.sh build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 lint:
 	@tools/setup.sh build test lint python

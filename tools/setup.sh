@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for some of: build, recipes, package, test, lint, python.
+# Installs what is missing for some of: build, recipes, package, test, fuzz, lint, python.
 # With nothing missing, it does nothing. System packages come from apt; the rest goes under build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -9,6 +9,7 @@ declare -A packages=(
   [recipes]="espeak-ng sox git ca-certificates"
   [package]="dpkg-dev file"
   [test]="libgtest-dev libgmock-dev"
+  [fuzz]="clang-19 libclang-rt-19-dev llvm"
   [lint]="clang-format-19 clang-tidy-19 shellcheck"
   [python]="python3-venv"
 )
