@@ -64,13 +64,13 @@ Model InitializeModel(std::string_view prototype_name, const Catalog& catalog, i
   return Read(prototype_name, [&](Input& input, Syntax syntax) {
     if (syntax != Syntax::kPrototype)
       Fail("this is no prototype: it has no line '<Type> <InputDim> i <OutputDim> o'");
-    return ReadPrototype(input, catalog, seed);
+    return ReadPrototype(input, catalog, {seed, /*may_run_commands=*/true});
   });
 }
 
 Model ReadOrInitializeModel(std::string_view name, const Catalog& catalog, int seed) {
   return Read(name, [&](Input& input, Syntax syntax) {
-    return syntax == Syntax::kPrototype ? ReadPrototype(input, catalog, seed)
+    return syntax == Syntax::kPrototype ? ReadPrototype(input, catalog, {seed})
                                         : ReadTrained(input, syntax, catalog);
   });
 }

@@ -9,6 +9,7 @@ namespace senone {
 
 Model ReadModel(std::string_view name, const Catalog& catalog);
 Model InitializeModel(std::string_view prototype_name, const Catalog& catalog, int seed);
+// The file may have been given as a model, so it runs no command even if it is a prototype.
 Model ReadOrInitializeModel(std::string_view name, const Catalog& catalog, int seed);
 
 struct ModelEncoding {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "io/input.h"
+#include "io/size_limits.h"
 #include "io/text_table.h"
 
 namespace senone {
@@ -30,28 +32,65 @@ class SeekableCopy {
   SeekableCopy& operator=(const SeekableCopy&) = delete;
   ~SeekableCopy() { close(descriptor_); }
 
-  // Returns a descriptor at the start of the copy.
-  int Fill(Input& input) const {
-    for (off_t size = 0; input.PeekByte() != Input::kEnd;) {
+  int Descriptor() const { return descriptor_; }  // It is at the start of the copy.
+
+  // Returns the number of bytes.
+  std::int64_t Fill(Input& input) const {
+    constexpr std::int64_t kMostBytes = std::int64_t{1} << 32;  // As in a WAV file.
+    std::int64_t size = 0;
+    while (input.PeekByte() != Input::kEnd) {
+      if (size >= kMostBytes) Fail("it has more than {} bytes", kMostBytes);
       const std::string_view bytes = input.Peek(1 << 14);
       const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), size);
       if (count < 0) FailWithErrno("cannot hold the audio in memory");
       input.Skip(count);
       size += count;
     }
-    return descriptor_;
+    return size;
   }
 
  private:
   int descriptor_ = memfd_create("audio", MFD_CLOEXEC);
 };
 
+// The bytes of samples that a header states; 0 if there is none that we know.
+std::int64_t StatedBytes(SNDFILE* file, const SF_INFO& info, const std::string& start) {
+  const int container = info.format & SF_FORMAT_TYPEMASK;
+  if (container == SF_FORMAT_NIST) {
+    const auto field = [&](const std::string& name) {
+      std::string_view rest = std::string_view(start).substr(std::min(start.find(name + " -"), start.size()));
+      TakeWord(rest);
+      TakeWord(rest);
+      return std::int64_t{TryParse<int>(TakeWord(rest)).value_or(0)};
+    };
+    return field("sample_count") * std::clamp<std::int64_t>(field("sample_n_bytes"), 0, 8) * info.channels;
+  }
+  SF_CHUNK_INFO chunk = container == SF_FORMAT_AIFF ? SF_CHUNK_INFO{"SSND", 4} : SF_CHUNK_INFO{"data", 4};
+  SF_CHUNK_ITERATOR* const found = sf_get_chunk_iterator(file, &chunk);
+  return found != nullptr && sf_get_chunk_size(found, &chunk) == SF_ERR_NO_ERROR ? chunk.datalen : 0;
+}
+
+// libsndfile takes a file that was cut for a shorter recording. A program that writes to a pipe cannot go
+// back to correct the length, so it states a guess, or about 2^31 or 2^32 bytes. Its status says if it ended
+// well.
+void CheckStatedLength(std::int64_t stated, std::int64_t bytes, const std::string& name) {
+  constexpr std::int64_t kLeastPlaceholder = 0x7f000000;
+  if (stated <= bytes || stated >= kLeastPlaceholder) return;
+  const std::string fault = fmt::format(
+      "its header states {} bytes of samples, and it has {} bytes; is it truncated?", stated, bytes);
+  if (!name.ends_with('|')) throw Error(fault);
+  Warn("{}: {}", name, fault);
+}
+
 Channels DecodeAudio(Input& input, int sample_rate) {
+  const std::string start(input.Peek(1024));
   const SeekableCopy copy;
+  const std::int64_t bytes = copy.Fill(input);
   SF_INFO info{};
   const std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file(
-      sf_open_fd(copy.Fill(input), SFM_READ, &info, SF_FALSE), sf_close);
+      sf_open_fd(copy.Descriptor(), SFM_READ, &info, SF_FALSE), sf_close);
   if (!file) Fail("cannot read it as audio: {}", sf_strerror(nullptr));
+  CheckStatedLength(StatedBytes(file.get(), info, start), bytes, input.Name());
   if (info.samplerate != sample_rate)
     Fail("the sample rate is {} Hz, but --sample-frequency is {}", info.samplerate, sample_rate);
 
@@ -61,6 +100,8 @@ Channels DecodeAudio(Input& input, int sample_rate) {
   std::vector<float> block(kBlock * info.channels);
   while (const sf_count_t count = sf_readf_float(file.get(), block.data(), kBlock)) {
     if (sf_error(file.get())) break;
+    if ((std::ssize(channels[0]) + count) * info.channels > kMostArrayValues)
+      Fail("it has more than {} samples", kMostArrayValues);
     for (sf_count_t i = 0; i < count * info.channels; ++i)
       channels[i % info.channels].push_back(32768 * block[i]);
   }

@@ -195,6 +195,20 @@ TEST_F(TrainingRunTest, RefusesWhatItWouldWaitOnOrIgnore) {
   EXPECT_THAT(FailureOf(TrainCommand("--bptt=4")), HasSubstr("--bptt is for --batching=online"));
 }
 
+TEST_F(TrainingRunTest, APrototypeThatPassesForAModelRunsNoCommand) {
+  MakeSet("train", 5);
+  MakePrototype(kDnn);
+  PutFile("inner",
+          "<ParallelComponent> <InputDim> 3 <OutputDim> 3 <NestedNnetProto> tee<proto>ran;cat<ran| "
+          "</NestedNnetProto>");
+  PutFile("outer",
+          "<ParallelComponent> <InputDim> 3 <OutputDim> 3 <NestedNnetProto> inner </NestedNnetProto>");
+  for (const char* model : {"inner", "outer"})
+    EXPECT_THAT(FailureOf(TrainCommand("", model)), HasSubstr("names the command 'tee<proto>ran;cat<ran|'"));
+  EXPECT_FALSE(std::filesystem::exists("ran"));
+  Succeeds("nnet-initialize outer model && test -e ran");
+}
+
 TEST_F(TrainingRunTest, DenseCvTargetsOfAnotherWidthAreRefused) {
   MakeSet("train", 2);
   PutFile("cv.feats", "a [ 1 2 3 ]");

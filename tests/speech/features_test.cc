@@ -145,6 +145,31 @@ TEST_F(AudioTest, ErrorsNameTheFileAndTheUtterance) {
   }
 }
 
+TEST_F(AudioTest, AFileThatIsShorterThanItsHeaderStatesIsRefused) {
+  PutWav("cut.wav", 1, std::vector<std::int16_t>(500));
+  std::filesystem::resize_file("cut.wav", 600);
+  EXPECT_THAT(ErrorOf([] { Read("u cut.wav"); }), HasSubstr("states 1000 bytes of samples, and it has 600"));
+  EXPECT_EQ(Read("u cat cut.wav |").at("u").size(), 278U);  // A command's header may be a guess.
+}
+
+TEST_F(AudioTest, SoIsAShortSphereOrAiffFile) {
+  using namespace std::string_literals;
+  std::string sphere =
+      "NIST_1A\n   1024\nsample_count -i 2000\nsample_n_bytes -i 2\nchannel_count -i 1\nsample_byte_format "
+      "-s2 01\n"
+      "sample_rate -i 8000\nsample_coding -s3 pcm\nend_head\n";
+  sphere.resize(1024, ' ');
+  const std::string aiff =
+      "FORM\0\0\x0f\xce"
+      "AIFFCOMM\0\0\0\x12\0\1\0\0\x07\xd0\0\x10\x40\x0b\xfa\0\0\0\0\0\0\0SSND\0\0\x0f\xa8\0\0\0\0\0\0\0\0"s;
+  for (const std::string& header : {sphere, aiff}) {
+    PutFile("audio", header + std::string(4000, '\1'));
+    EXPECT_EQ(Read("u audio").at("u").size(), 2000U);
+    PutFile("audio", header + std::string(2000, '\1'));
+    EXPECT_THAT(ErrorOf([] { Read("u audio"); }), HasSubstr("is it truncated?"));
+  }
+}
+
 using RecipeTest = AudioTest;
 
 TEST_F(RecipeTest, LearnsTwoWhistledWordsFromAudioAndTextAlone) {

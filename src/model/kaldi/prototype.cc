@@ -12,8 +12,11 @@ namespace {
 
 class PrototypeReader {
  public:
-  PrototypeReader(const Catalog& catalog, int seed)
-      : catalog_(catalog), random_(SeededRandom(seed, RandomUse::kInitialWeights)) {}
+  PrototypeReader(const Catalog& catalog, const PrototypeOptions& options)
+      : catalog_(catalog),
+        may_run_commands_(options.may_run_commands),
+        budget_(options.budget),
+        random_(SeededRandom(options.seed, RandomUse::kInitialWeights)) {}
 
   Model Read(Input& input, int depth) {
     ValueReader reader(input);
@@ -45,7 +48,10 @@ class PrototypeReader {
     }
     if (layer.input_dim == 0 || layer.output_dim == 0)
       Fail("it needs an <InputDim> and an <OutputDim> above 0");
-    fields.Apply({catalog_, [&](const std::string& name) { return ReadNested(name, depth + 1); }});
+    CheckDimsAndSettings(layer);
+    if (!may_run_commands_) fields.RefuseCommands();
+    fields.Apply({catalog_, budget_, [&](const std::string& name) { return ReadNested(name, depth + 1); }});
+    budget_.Charge(layer);
     InitializeTensors(layer, random_);
   }
 
@@ -59,13 +65,15 @@ class PrototypeReader {
   }
 
   const Catalog& catalog_;
+  bool may_run_commands_;
+  ModelBudget budget_;
   Random random_;
 };
 
 }  // namespace
 
-Model ReadPrototype(Input& input, const Catalog& catalog, int seed) {
-  return PrototypeReader(catalog, seed).Read(input, 0);
+Model ReadPrototype(Input& input, const Catalog& catalog, const PrototypeOptions& options) {
+  return PrototypeReader(catalog, options).Read(input, 0);
 }
 
 }  // namespace senone

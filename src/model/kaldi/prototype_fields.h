@@ -10,6 +10,7 @@
 #include "io/input.h"
 #include "io/value_reader.h"
 #include "model/model.h"
+#include "model/model_budget.h"
 
 namespace senone {
 
@@ -21,6 +22,7 @@ class PrototypeFields {
 
   struct Files {
     const Catalog& catalog;
+    ModelBudget& budget;
     std::function<Model(const std::string& name)> initialize;  // A model from another prototype.
   };
 
@@ -28,6 +30,8 @@ class PrototypeFields {
 
   // Returns false, and reads nothing, if the next tag is no such field of the layer's type.
   bool ReadOne(ValueReader& reader);
+
+  void RefuseCommands() const;
 
   // Once the layer has its dimensions and settings: gives it what the fields stand for.
   void Apply(const Files& files) const;

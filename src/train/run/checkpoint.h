@@ -7,22 +7,13 @@
 #include <vector>
 
 #include "io/input.h"
-#include "train/epoch.h"
-#include "train/run/schedule.h"
+#include "train/run/history.h"
 
 namespace senone {
 
-// Record 0 is the initial model's, and has only `cv`.
-struct EpochRecord {
-  int epoch = 0;
-  float learn_rate = 0;  // Halfway through.
-  EpochResult train, cv;
-  Verdict verdict = Verdict::kAccepted;
-};
-
 struct Checkpoint {
-  std::map<std::string, std::string>
-      identity;  // What must be the same for a run to go on: options and digests.
+  // What must be the same for a run to go on: options and digests.
+  std::map<std::string, std::string> identity;
   std::vector<EpochRecord> history;
   TrainerState best;          // The parameters of the last accepted epoch.
   TrainerState epoch_start;   // Empty once the run is over.
@@ -33,14 +24,9 @@ struct Checkpoint {
   const EpochRecord& BestRecord() const;
 };
 
-const char* NameOf(Verdict verdict);
-
 // Atomically.
 void WriteCheckpoint(const Checkpoint& checkpoint, const std::filesystem::path& path);
 Checkpoint ReadCheckpoint(const std::filesystem::path& path);
 Checkpoint ReadCheckpoint(Input& input);
-
-// A line of JSON for each record.
-std::string MetricsLines(const std::vector<EpochRecord>& history, Objective objective);
 
 }  // namespace senone

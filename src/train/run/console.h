@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "train/run/checkpoint.h"
+#include "train/run/history.h"
 
 namespace senone {
 

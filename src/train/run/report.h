@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "train/run/checkpoint.h"
 #include "train/run/confusions.h"
+#include "train/run/history.h"
 
 namespace senone {
 
