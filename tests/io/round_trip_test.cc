@@ -85,7 +85,7 @@ TEST_P(RoundTripTest, MatricesInArchivesAndTheirLists) {
 
 TEST_P(RoundTripTest, HtkFilesAndTheirList) {
   for (const std::endian order : {std::endian::big, std::endian::little}) {
-    const Bits written = WriteMatrices(TableWriter("htk,scp:folder,list", {{order, {}}}));
+    const Bits written = WriteMatrices(TableWriter("htk,scp:folder,list", order));
     EXPECT_EQ(ReadMatrices("htk:list"), written);
   }
 }

@@ -164,9 +164,9 @@ TEST_F(AudioTest, SoIsAShortSphereOrAiffFile) {
       "AIFFCOMM\0\0\0\x12\0\1\0\0\x07\xd0\0\x10\x40\x0b\xfa\0\0\0\0\0\0\0SSND\0\0\x0f\xa8\0\0\0\0\0\0\0\0"s;
   for (const std::string& header : {sphere, aiff}) {
     PutFile("audio", header + std::string(4000, '\1'));
-    EXPECT_EQ(Read("u audio").at("u").size(), 2000U);
+    EXPECT_EQ(Read("u audio", "", -1, 8000).at("u").size(), 2000U);
     PutFile("audio", header + std::string(2000, '\1'));
-    EXPECT_THAT(ErrorOf([] { Read("u audio"); }), HasSubstr("is it truncated?"));
+    EXPECT_THAT(ErrorOf([] { Read("u audio", "", -1, 8000); }), HasSubstr("is it truncated?"));
   }
 }
 
