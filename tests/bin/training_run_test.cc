@@ -344,7 +344,7 @@ TEST_F(TrainingRunTest, TheMemoryLimitCountsFramesAsWideAsTheTransformMakesThem)
     return std::stoi(ReadCheckpoint("exp/checkpoint").identity.at("--randomizer-size"));
   };
   EXPECT_GT(buffered_frames(3), 1000);
-  EXPECT_LT(buffered_frames(500) * 500 * sizeof(float), (1U << 20) / 4);
+  EXPECT_LT(sizeof(float) * 500 * buffered_frames(500), (1U << 20) / 4);
 }
 
 TEST_F(TrainingRunTest, ARunThatOnlyDivergesWritesNoModelAndCanBeTriedAgain) {

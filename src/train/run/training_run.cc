@@ -167,7 +167,7 @@ class TrainingRun {
     if (!ranks_.Any(!std::isfinite(record.train.Loss()) || !state.IsFinite())) {
       record.cv = CrossValidate([&](std::int64_t /*frames*/, const auto& /*so_far*/) {
         if (StopSignal::Received() != 0 && share_.sharing.sync == Sync::kNone)
-          SaveWithinEpoch(state, record.train);
+          SaveWithinEpoch(TrainerState(state), record.train);
         return true;
       });
     }
@@ -187,7 +187,7 @@ class TrainingRun {
     });
   }
 
-  void SaveWithinEpoch(TrainerState state, const EpochResult& so_far) {
+  void SaveWithinEpoch(TrainerState&& state, const EpochResult& so_far) {
     checkpoint_.within_epoch = std::move(state);
     checkpoint_.epoch_so_far = so_far;
     AddEachRanksPart(ranks_, trainer_, checkpoint_);
