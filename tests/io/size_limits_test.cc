@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/scratch.h"
+#include "io/htk/conversion.h"
 #include "io/htk/file.h"
 #include "io/htk_files.h"
 #include "io/table_reader.h"
@@ -88,6 +89,12 @@ TEST_F(SizeLimitsTest, TheLimitIsOnAnUtteranceNotOnTheHtkFileThatHoldsIt) {
   EXPECT_THAT(ErrorOf([] { ReadHtkFile(HtkEntry::Of("long"), {}, std::endian::big); }),
               HasSubstr("long: 16777217 frames are too many"));
   EXPECT_EQ(ReadHtkFile(HtkEntry::Of("long[16777210,16777216]"), {}, std::endian::big).frames.rows, 7);
+}
+
+TEST_F(SizeLimitsTest, AConversionMustLeaveSomeColumns) {
+  HtkFeatures energies{{2, 1, {1, 2}}, HtkKind::Named("MFCC_E"), kTenMilliseconds};
+  EXPECT_EQ(ErrorOf([&] { ConvertKind(energies, HtkKind::Named("MFCC"), {}); }),
+            "as MFCC: the matrix has 2 rows, but no columns");
 }
 
 TEST_F(SizeLimitsTest, RunningOutOfMemoryNamesTheUtterance) {

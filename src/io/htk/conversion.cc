@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "io/size_limits.h"
 
 namespace senone {
 namespace {
@@ -101,6 +102,7 @@ void ConvertKind(HtkFeatures& features, HtkKind target, const HtkOptions& option
     Fail("features of kind {} cannot be made {}", stored.Name(), target.Name());
   const auto from = FrameLayout::Fitted(stored, stored.NumOrders(), features.frames.cols);
   const FrameLayout to{target, orders, from.coefficients};
+  WithContext("as " + target.Name(), [&] { CheckMatrixSize(features.frames.rows, to.Cols()); });
   const std::span<const int> windows =
       options.listed_windows.empty() ? std::span<const int>(options.windows) : options.listed_windows;
   const bool centres =
