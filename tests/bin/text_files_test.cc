@@ -63,7 +63,8 @@ TEST_P(EachTextKindTest, GivesTheCleanFilesResult) {
        {mark + replace_all_copy(text, "\n", "\r\n"), replace_all_copy(text, "\n", "\r"),
         replace_all_copy(text, " ", "\t"), "\n" + replace_all_copy(text, "\n", " \n\t\n  "),
         text.substr(0, text.size() - 1),
-        fmt::format("{0}{1}{0}{2}{0}", mark, text.substr(0, last_entry), text.substr(last_entry))}) {  // As cat joins files.
+        fmt::format("{0}{1}{0}{2}{0}", mark, text.substr(0, last_entry),
+                    text.substr(last_entry))}) {  // As cat joins files.
     PutFile(name, saved);
     EXPECT_EQ(Succeeds(command).out, clean) << saved;
   }
