@@ -37,7 +37,7 @@ sanitize: folder = build/sanitize-$(firstword $(subst $(comma), ,$(SANITIZE)))
 sanitize:
 	@tools/setup.sh build test
 	cmake -B $(folder) -G Ninja -DSENONE_CUDA=OFF -DSENONE_SANITIZE=$(SANITIZE) $(CMAKE_FLAGS)
-	cmake --build $(folder) -j $(JOBS) --target senone-tests
+	cmake --build $(folder) -j $(JOBS) --target senone-tests programs
 	TSAN_OPTIONS="suppressions='$(CURDIR)/tests/thread_sanitizer.supp'" ctest --test-dir $(folder) -j $(JOBS) --output-on-failure --no-tests=error
 
 fuzz:

@@ -1,61 +1,58 @@
-find_package(Boost REQUIRED COMPONENTS program_options)
+find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Protobuf REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
-# Debian's package file for oneDNN demands OpenCL, which Senone does not use.
-find_library(DNNL_LIBRARY dnnl REQUIRED)
-find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_library(SNDFILE_LIBRARY sndfile REQUIRED)
-find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
-find_path(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
+import_library(dnnl HEADER oneapi/dnnl/dnnl.h LIBRARY dnnl)  # Debian's package file demands OpenCL.
+import_library(kissfft HEADER kissfft/kissfft.hh)
 # Of ONNX, only the file format's classes: the rest registers every operator whenever a program starts.
-find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
-find_path(ONNX_INCLUDE_DIR onnx/onnx_pb.h REQUIRED)
+import_library(onnx_proto HEADER onnx/onnx_pb.h LIBRARY onnx_proto)
+import_library(sndfile HEADER sndfile.h LIBRARY sndfile)
+import_library(xxhash HEADER xxhash.h)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cc cumatrix/*.cc io/*.cc model/*.cc nnet/*.cc score/*.cc
-                                            data/*.cc train/*.cc speech/*.cc ranks/*.cc cli/*.cc)
-list(FILTER sources EXCLUDE REGEX "/cumatrix/cuda/|/ranks/mpi/|/ranks/nccl/")
-add_library(senone STATIC ${sources})
-join_each_folder(senone)
-target_include_directories(senone PUBLIC . PRIVATE ${DNNL_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
-target_link_libraries(senone PUBLIC spdlog::spdlog Threads::Threads
-                             PRIVATE Boost::program_options nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
-                                     ZLIB::ZLIB ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
-# Programs are linked --as-needed, so only senone-fbank loads libsndfile, and only nnet-copy ONNX.
-target_include_directories(senone PRIVATE ${SNDFILE_INCLUDE_DIR} ${KISSFFT_INCLUDE_DIR} ${ONNX_INCLUDE_DIR})
-target_link_libraries(senone PRIVATE ${SNDFILE_LIBRARY} ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
-set_property(SOURCE model/onnx/graph.cc PROPERTY COMPILE_DEFINITIONS ONNX_ML=1 ONNX_NAMESPACE=onnx)
-set_property(SOURCE base/log.cc PROPERTY COMPILE_DEFINITIONS SENONE_VERSION="${PROJECT_VERSION}")
-set_property(SOURCE cumatrix/open_gpu.cc PROPERTY COMPILE_DEFINITIONS SENONE_WITH_CUDA=$<BOOL:${SENONE_CUDA}>)
+# From the bottom up. Programs are linked --as-needed, so each loads only the libraries that it calls.
+add_folder(base LIBRARIES xxhash)
+add_folder(cumatrix USES base LIBRARIES dnnl OpenMP::OpenMP_CXX MODULES cuda)
+add_folder(ranks USES cumatrix MODULES mpi nccl)
+add_folder(io USES cumatrix LIBRARIES ZLIB::ZLIB)
+add_folder(audio USES io LIBRARIES kissfft sndfile)
+add_folder(language USES io)
+add_folder(search USES language)
+add_folder(model USES io LIBRARIES onnx_proto protobuf::libprotobuf)
+add_folder(nnet USES model)
+add_folder(score USES nnet)
+add_folder(data USES nnet ranks)
+add_folder(train USES data LIBRARIES Boost::headers nlohmann_json::nlohmann_json)
+add_folder(cli USES score train LIBRARIES Boost::program_options)
 
-# Selections vectorise only if floating-point operations cannot trap. -ffast-math would break Exp and NaN checks.
-target_compile_options(senone PRIVATE -fno-trapping-math -fno-math-errno)
+target_link_libraries(senone_base PUBLIC spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(senone_base PRIVATE SENONE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(senone_cumatrix PRIVATE SENONE_WITH_CUDA=$<BOOL:${SENONE_CUDA}>)
+target_compile_definitions(senone_model PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+# These call libraries that are slow to load, so they stay objects of their own, which few programs link.
+set_property(SOURCE score/export_onnx.cc audio/audio.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # See loops.cc: a loop for each combination of an operation's options.
   set_property(SOURCE cumatrix/cpu/loops.cc cumatrix/cpu/quantize.cc
-               PROPERTY COMPILE_OPTIONS -ffp-contract=fast --param=max-unswitch-insns=1000 --param=max-unswitch-level=6)
-endif()
-
-if(SENONE_CUDA)
-  add_subdirectory(cumatrix/cuda)
+               PROPERTY COMPILE_OPTIONS -ffp-contract=fast --param=max-unswitch-insns=1000)
 endif()
 
 add_subdirectory(senone)
 
 file(GLOB programs CONFIGURE_DEPENDS bin/*.cc)
+get_property(folders GLOBAL PROPERTY SENONE_FOLDERS)
 add_custom_target(programs)
 foreach(source IN LISTS programs)
-  get_filename_component(program ${source} NAME_WE)
+  cmake_path(GET source STEM program)
   add_executable(${program} ${source})
-  target_link_libraries(${program} PRIVATE senone)
+  target_link_libraries(${program} PRIVATE ${folders})
   target_link_options(${program} PRIVATE LINKER:--as-needed)
   add_dependencies(programs ${program})
 endforeach()
 if(SENONE_CUDA)
+  add_subdirectory(cumatrix/cuda)
   add_dependencies(programs senone-cuda)
 endif()
 add_subdirectory(ranks)

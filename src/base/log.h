@@ -1,7 +1,7 @@
 // Messages for the user, in the shape that Kaldi's scripts parse: `LOG (program[version]) text`.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <string_view>

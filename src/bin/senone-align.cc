@@ -1,8 +1,8 @@
 #include "cli/command_line.h"
 #include "io/table_writer.h"
 #include "io/text_table.h"
-#include "speech/for_each_matrix.h"
-#include "speech/recogniser.h"
+#include "io/for_each_matrix.h"
+#include "search/recogniser.h"
 
 int main(int argc, char** argv) {
   using namespace senone;

@@ -1,5 +1,5 @@
 #include "cli/command_line.h"
-#include "speech/cmvn.h"
+#include "audio/cmvn.h"
 
 int main(int argc, char** argv) {
   using namespace senone;

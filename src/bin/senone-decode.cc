@@ -1,7 +1,7 @@
 #include "cli/command_line.h"
 #include "io/output.h"
-#include "speech/for_each_matrix.h"
-#include "speech/recogniser.h"
+#include "io/for_each_matrix.h"
+#include "search/recogniser.h"
 
 int main(int argc, char** argv) {
   using namespace senone;

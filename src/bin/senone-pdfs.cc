@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "cli/command_line.h"
 #include "io/output.h"
-#include "speech/lexicon.h"
+#include "language/lexicon.h"
 
 int main(int argc, char** argv) {
   using namespace senone;

@@ -1,6 +1,6 @@
 #include "cli/command_line.h"
 #include "io/output.h"
-#include "speech/word_errors.h"
+#include "search/word_errors.h"
 
 int main(int argc, char** argv) {
   using namespace senone;

@@ -1,6 +1,6 @@
 #include "io/feature_moments.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 #include "model/stored_settings.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <string>

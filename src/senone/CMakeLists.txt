@@ -11,14 +11,14 @@ set_target_properties(senone-streaming PROPERTIES
   INSTALL_RPATH ""
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_features(senone-streaming INTERFACE cxx_std_17)
-target_include_directories(senone-streaming INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
-target_link_libraries(senone-streaming PRIVATE senone OpenMP::OpenMP_CXX)
+include_root_of(senone root)
+target_sources(senone-streaming PUBLIC FILE_SET HEADERS BASE_DIRS ${root} FILES ${root}/senone/streaming.h)
+target_link_libraries(senone-streaming PRIVATE senone::score OpenMP::OpenMP_CXX)
 target_link_options(senone-streaming PRIVATE LINKER:--as-needed,--no-undefined
                                              LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Senone)
-install(TARGETS senone-streaming EXPORT Senone INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES streaming.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/senone)
+install(TARGETS senone-streaming EXPORT Senone FILE_SET HEADERS INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT Senone NAMESPACE Senone:: FILE SenoneConfig.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(SenoneConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/SenoneConfigVersion.cmake DESTINATION ${package_dir})

@@ -1,6 +1,7 @@
 #include "train/kaldi_report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

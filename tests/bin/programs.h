@@ -1,7 +1,7 @@
 // What the tests of programs share: a shell to run them in, and a small corpus to train on.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // The programs as a user meets them: files and options in; files, messages and a status out.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,6 @@
 // nnet-train under mpirun. On a GPU, one rank goes through NCCL, and several share the card through MPI.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <csignal>
 #include <tuple>

@@ -1,5 +1,6 @@
 // TNet's programs, and HTK features and MLFs in the others.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <cmath>

@@ -1,5 +1,5 @@
 // A run of nnet-train as a whole: stopping and resuming, refusals, streaming, divergence and reports.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <csignal>

@@ -1,7 +1,7 @@
 // Float linear algebra, element-wise operations and reductions.
 #include "cumatrix/cu_math.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

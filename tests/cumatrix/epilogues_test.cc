@@ -1,5 +1,5 @@
 // The products of training, each with the epilogues that it may have, up to the sizes of real networks.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 // the components hold that one to float64.
 #include "cumatrix/recurrence.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 #include "data/corpus_folder.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdlib>
 #include <fstream>

@@ -1,6 +1,6 @@
 #include "data/example_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <string>

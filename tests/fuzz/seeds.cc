@@ -1,6 +1,7 @@
 // senone-fuzz-seeds STORED CORPUS: writes each target's first inputs to CORPUS/TARGET. Those of models and
 // checkpoints come from the stored files.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <zlib.h>
 
 #include <cstdint>

@@ -6,7 +6,7 @@
 #include "base/scratch.h"
 #include "io/feature_prefetcher.h"
 #include "io/input_files.h"
-#include "speech/cmvn.h"
+#include "audio/cmvn.h"
 
 namespace senone {
 namespace {

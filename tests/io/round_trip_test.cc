@@ -1,5 +1,5 @@
 // What is written is read back bit for bit, for random sizes, keys and values.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "train/run/checkpoint.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cmath>

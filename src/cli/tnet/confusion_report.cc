@@ -1,6 +1,7 @@
 #include "cli/tnet/confusion_report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // The GPU as a Device. It is built as a module of its own, which OpenGpu loads.
 #include <cublas_v2.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,6 +1,7 @@
 #include "io/htk/settings.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>

@@ -136,7 +136,8 @@ Values Graph::Split(const Value& x, const Integers& sizes) {
 }
 
 Value Graph::Join(const Values& parts) {
-  return parts.size() == 1 ? parts.front() : Op("Concat", parts, {{"axis", -1}});
+  if (parts.size() == 1) return parts.front();
+  return Op("Concat", parts, {{"axis", -1}});
 }
 
 std::string SerializeModel(const GraphBuilder& build) {

@@ -1,6 +1,6 @@
 #include "train/run/chart.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

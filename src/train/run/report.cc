@@ -1,6 +1,6 @@
 #include "train/run/report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/property_tree/detail/xml_parser_utils.hpp>
 #include <cmath>

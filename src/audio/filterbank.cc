@@ -1,4 +1,4 @@
-#include "speech/filterbank.h"
+#include "audio/filterbank.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "speech/viterbi.h"
+#include "search/viterbi.h"
 
 #include <algorithm>
 #include <limits>

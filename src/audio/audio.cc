@@ -1,4 +1,4 @@
-#include "speech/audio.h"
+#include "audio/audio.h"
 
 #include <sndfile.h>
 #include <sys/mman.h>

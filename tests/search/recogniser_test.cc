@@ -1,6 +1,6 @@
-#include "speech/recogniser.h"
+#include "search/recogniser.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -9,7 +9,7 @@
 #include "base/random.h"
 #include "base/scratch.h"
 #include "io/table_reader.h"
-#include "speech/word_errors.h"
+#include "search/word_errors.h"
 
 namespace senone {
 namespace {

@@ -1,4 +1,4 @@
-#include "speech/lexicon.h"
+#include "language/lexicon.h"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -11,9 +11,9 @@
 #include "base/random.h"
 #include "base/scratch.h"
 #include "io/table_reader.h"
-#include "speech/audio.h"
-#include "speech/cmvn.h"
-#include "speech/filterbank.h"
+#include "audio/audio.h"
+#include "audio/cmvn.h"
+#include "audio/filterbank.h"
 
 namespace senone {
 namespace {

@@ -1,4 +1,4 @@
-#include "speech/cmvn.h"
+#include "audio/cmvn.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,7 +11,7 @@
 #include "io/read_again.h"
 #include "io/table_writer.h"
 #include "io/text_table.h"
-#include "speech/for_each_matrix.h"
+#include "io/for_each_matrix.h"
 
 namespace senone {
 namespace {

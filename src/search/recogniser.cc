@@ -1,4 +1,4 @@
-#include "speech/recogniser.h"
+#include "search/recogniser.h"
 
 #include "base/log.h"
 

@@ -1,4 +1,4 @@
-#include "speech/word_errors.h"
+#include "search/word_errors.h"
 
 #include <algorithm>
 #include <utility>

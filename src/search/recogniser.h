@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/host_matrix.h"
-#include "speech/lexicon.h"
-#include "speech/viterbi.h"
+#include "language/lexicon.h"
+#include "search/viterbi.h"
 
 namespace senone {
 
