@@ -7,11 +7,11 @@
 
 #include "base/log.h"
 #include "io/feature_moments.h"
+#include "io/for_each_matrix.h"
 #include "io/input_files.h"
 #include "io/read_again.h"
 #include "io/table_writer.h"
 #include "io/text_table.h"
-#include "io/for_each_matrix.h"
 
 namespace senone {
 namespace {

@@ -1,7 +1,7 @@
 #include "cli/command_line.h"
+#include "io/for_each_matrix.h"
 #include "io/table_writer.h"
 #include "io/text_table.h"
-#include "io/for_each_matrix.h"
 #include "search/recogniser.h"
 
 int main(int argc, char** argv) {

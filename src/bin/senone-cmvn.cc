@@ -1,5 +1,5 @@
-#include "cli/command_line.h"
 #include "audio/cmvn.h"
+#include "cli/command_line.h"
 
 int main(int argc, char** argv) {
   using namespace senone;

@@ -1,6 +1,6 @@
 #include "cli/command_line.h"
-#include "io/output.h"
 #include "io/for_each_matrix.h"
+#include "io/output.h"
 #include "search/recogniser.h"
 
 int main(int argc, char** argv) {

@@ -1,8 +1,8 @@
+#include "audio/audio.h"
+#include "audio/filterbank.h"
 #include "base/log.h"
 #include "cli/command_line.h"
 #include "io/table_writer.h"
-#include "audio/audio.h"
-#include "audio/filterbank.h"
 
 int main(int argc, char** argv) {
   using namespace senone;

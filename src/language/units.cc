@@ -88,7 +88,8 @@ std::vector<int> Units::Spell(std::span<const std::string> phones) const {
 std::vector<HmmState> Units::States(int context, int symbol) const {
   const int phone = PhoneOf(symbol), place = PlaceOf(symbol);
   int unit = phone;
-  for (const Variant variant : {Variant{kAny, phone, place}, {context, phone, kAny}, {context, phone, place}}) {
+  for (const Variant variant :
+       {Variant{kAny, phone, place}, {context, phone, kAny}, {context, phone, place}}) {
     if (const auto found = unit_numbers_.find(variant); found != unit_numbers_.end()) unit = found->second;
   }
   const int first = unit * OutputsPerUnit();
@@ -97,13 +98,15 @@ std::vector<HmmState> Units::States(int context, int symbol) const {
     constexpr HmmState kBlank{0, 0, true, true};
     return phone == kSilence ? std::vector{kBlank} : std::vector{HmmState{first, first, true, false}, kBlank};
   }
-  return {{first, first, false, false}, {first + 1, first + 1, false, false}, {first + 2, first + 2, true, true}};
+  return {
+      {first, first, false, false}, {first + 1, first + 1, false, false}, {first + 2, first + 2, true, true}};
 }
 
 std::string UnitsText(const Units& units) {
   const Units::Inventory& inventory = units.GetInventory();
-  std::string text = fmt::format("topology {}\n{} {}\n", kTopologyNames.at(std::to_underlying(inventory.topology)),
-                                 inventory.letters ? "letters" : "phones", fmt::join(inventory.phones, " "));
+  std::string text =
+      fmt::format("topology {}\n{} {}\n", kTopologyNames.at(std::to_underlying(inventory.topology)),
+                  inventory.letters ? "letters" : "phones", fmt::join(inventory.phones, " "));
   for (const auto& [left, phone, place] : inventory.variants)
     text += fmt::format("variant {} {} {}\n", NumberOrStar(left), phone, NumberOrStar(place));
   return text;

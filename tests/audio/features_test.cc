@@ -8,12 +8,12 @@
 #include <numbers>
 #include <vector>
 
-#include "base/random.h"
-#include "base/scratch.h"
-#include "io/table_reader.h"
 #include "audio/audio.h"
 #include "audio/cmvn.h"
 #include "audio/filterbank.h"
+#include "base/random.h"
+#include "base/scratch.h"
+#include "io/table_reader.h"
 
 namespace senone {
 namespace {

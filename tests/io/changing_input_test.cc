@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "audio/cmvn.h"
 #include "base/scratch.h"
 #include "io/feature_prefetcher.h"
 #include "io/input_files.h"
-#include "audio/cmvn.h"
 
 namespace senone {
 namespace {
