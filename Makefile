@@ -42,7 +42,7 @@ sanitize:
 
 fuzz:
 	@tools/setup.sh build fuzz
-	cmake -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 -DSENONE_CUDA=OFF -DSENONE_FUZZ=ON \
+	cmake -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DSENONE_CUDA=OFF -DSENONE_FUZZ=ON \
 	  -DSENONE_SANITIZE=address,undefined $(CMAKE_FLAGS)
 	cmake --build build/fuzz -j $(JOBS)
 	tests/fuzz/run.sh build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)

@@ -4,12 +4,11 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# tidy FOLDER or tidy FILE.cu. clang-tidy spends its time in the system headers, so a folder's C++ sources go
-# in as one translation unit, which is several times quicker. Their file-private names must therefore differ.
+# tidy FOLDER or tidy FILE.cu. As in the build, a folder's C++ sources are one translation unit.
 tidy() {
   local unit=$1 checks='' source
-  local flags=(-std=c++20 -I. -Isrc -Itests -isystem build/lint -DSPDLOG_COMPILED_LIB -DSPDLOG_FMT_EXTERNAL
-    -DSENONE_VERSION='""' -DSENONE_BIN_DIR='""' -DSENONE_WITH_CUDA=1 -DONNX_ML=1 -fno-caret-diagnostics)
+  local flags=(-I. -Isrc -Itests -isystem build/lint -DSPDLOG_COMPILED_LIB -DSPDLOG_FMT_EXTERNAL
+    -DSENONE_VERSION='""' -DSENONE_BIN_DIR='""' -DSENONE_WITH_CUDA=1 -DONNX_ML=1 -DONNX_NAMESPACE=onnx -fno-caret-diagnostics)
   if [[ $1 == */mpi ]]; then flags+=(-DOMPI_SKIP_MPICXX -isystem "$(mpicxx --showme:incdirs | cut -d ' ' -f 1)"); fi
   if [[ $1 == */cuda* || $1 == */nccl ]]; then
     local toolkit
@@ -19,25 +18,24 @@ tidy() {
       -isystem "${CUTLASS_DIR:-build/deps/cutlass/cutlass_library/source}/include")
   fi
   if [[ $1 == *.cu ]]; then
-    flags+=(--cuda-path="$toolkit" --cuda-host-only -nocudalib -D_CG_CLUSTER_INTRINSICS_AVAILABLE)
+    flags+=(-std=c++20 --cuda-path="$toolkit" --cuda-host-only -nocudalib -D_CG_CLUSTER_INTRINSICS_AVAILABLE)
     # Kernels keep registers in C arrays, index in 32 bits and take their arguments by value, on purpose.
     checks=-modernize-avoid-c-arrays,-bugprone-implicit-widening-of-multiplication-result,-performance-enum-size
     checks+=',-performance-unnecessary-value-param,-readability-*static*'
   else
-    flags+=(-fopenmp)
+    flags+=(-std=c++23 -fopenmp)
     unit=build/lint/${1//\//-}.cc
     for source in "$1"/*.cc; do
       printf '#define main main_%s\n#include "%s"\n#undef main\n' "${source//[^a-z0-9]/_}" "$source"
     done >"$unit"
   fi
-  clang-tidy-19 --quiet --checks="$checks" "$unit" -- "${flags[@]}"
+  clang-tidy-22 --quiet --checks="$checks" "$unit" -- "${flags[@]}"
 }
 
 tidy_all() {
   mkdir -p build/lint
   # Installing clang's own omp.h would remove other versions of it. GCC's does, less one attribute.
   sed 's/__malloc__ (omp_free),//' "$(g++ -print-file-name=include/omp.h)" >build/lint/omp.h
-  : >build/lint/texture_fetch_functions.h # clang 19 includes it, but CUDA 13 dropped it.
   export -f tidy
   # shellcheck disable=SC2016  # The inner shell expands it.
   printf '%s\n' "$@" | xargs -P "${JOBS:-$(nproc)}" -n 1 bash -c 'tidy "${1%/}"' tidy
@@ -45,11 +43,11 @@ tidy_all() {
 
 mapfile -t cpp < <(find src tests egs tools -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 if [[ ${1:-} == --format ]]; then
-  clang-format-19 -i "${cpp[@]}"
+  clang-format-22 -i "${cpp[@]}"
 elif (($#)); then
   tidy_all "$@"
 else
-  clang-format-19 --dry-run --Werror "${cpp[@]}"
+  clang-format-22 --dry-run --Werror "${cpp[@]}"
   git ls-files -z --cached --others --exclude-standard '*.sh' .ci/run | xargs -0 shellcheck --external-sources
   build/venv/bin/ruff check
   git ls-files -z --cached --others --exclude-standard '*.py' ':!tests' | xargs -0 build/venv/bin/mypy

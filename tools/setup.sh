@@ -9,8 +9,8 @@ declare -A packages=(
   [recipes]="espeak-ng sox git ca-certificates"
   [package]="dpkg-dev file"
   [test]="libgtest-dev libgmock-dev"
-  [fuzz]="clang-19 libclang-rt-19-dev llvm"
-  [lint]="clang-format-19 clang-tidy-19 shellcheck"
+  [fuzz]="clang-22 libclang-rt-22-dev llvm-22"
+  [lint]="clang-format-22 clang-tidy-22 shellcheck"
   [python]="python3-venv"
 )
 packages[build]+=" libsndfile1-dev libkissfft-dev zlib1g-dev libonnx-dev libprotobuf-dev libopenmpi-dev openmpi-bin"
