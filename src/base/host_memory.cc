@@ -1,15 +1,14 @@
 #include "base/host_memory.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
-#include <string>
-#include <vector>
 
+#include "base/control_groups.h"
 #include "base/log.h"
-#include "base/text.h"
 
 namespace senone {
 namespace {
@@ -18,20 +17,17 @@ constexpr std::size_t kHugePage = 1 << 21;
 
 }  // namespace
 
-// A line of /proc/self/cgroup is id:controllers:group. Version 2 of control groups names no controllers. The
-// limits of a group's ancestors hold too, and one that is not set reads "max".
+// In version 2 of control groups, a limit that is not set reads "max".
 std::size_t HostMemoryBytes(const std::filesystem::path& root) {
   std::size_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  std::ifstream groups(root / "proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const std::vector<std::string> fields = Split(line, ':');
-    if (fields.size() != 3 || (!fields[1].empty() && fields[1] != "memory")) continue;
-    std::filesystem::path folder = root / "sys/fs";
-    for (const auto& step : "cgroup" / std::filesystem::path(fields[1] + fields[2]).relative_path()) {
-      folder /= step;
-      std::ifstream file(folder / (fields[1].empty() ? "memory.max" : "memory.limit_in_bytes"));
-      if (std::size_t limit = 0; file >> limit) bytes = std::min(bytes, limit);
+  for (const std::filesystem::path& group : ControlGroups("memory", root)) {
+    for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+      if (std::size_t limit = 0; std::ifstream(group / name) >> limit) bytes = std::min(bytes, limit);
     }
+  }
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {  // ulimit -v and -d.
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0)
+      bytes = std::min<std::size_t>(bytes, limit.rlim_cur);
   }
   return bytes;
 }

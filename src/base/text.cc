@@ -46,12 +46,12 @@ std::string Quoted(std::string_view text) {
 }
 
 void RequireText(std::string_view bytes) {
-  if (bytes.find('\0') != std::string_view::npos)
+  if (bytes.contains('\0'))
     Fail("expected text, found {}; is this a binary file? If it is UTF-16, save it as UTF-8", Quoted(bytes));
 }
 
 void RefuseNoBreakSpace(std::string_view text) {
-  if (text.find(kNoBreakSpace) != std::string_view::npos)
+  if (text.contains(kNoBreakSpace))
     Fail("{} holds a no-break space; replace it with a plain one", Quoted(text));
 }
 

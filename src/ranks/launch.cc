@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/control_groups.h"
 #include "base/log.h"
 #include "base/module.h"
 #include "base/text.h"
@@ -49,7 +50,8 @@ int FairThreadCount(Ranks& ranks) {
     CPU_AND(&common, &own, &cores[rank]);
     return CPU_COUNT(&common) > 0;
   });
-  return std::max(CPU_COUNT(&own) / static_cast<int>(rivals), 1);
+  const int own_quota = CpuQuota() / static_cast<int>(ranks.Neighbours().size());
+  return std::max(std::min(CPU_COUNT(&own) / static_cast<int>(rivals), own_quota), 1);
 }
 
 }  // namespace senone

@@ -1,11 +1,14 @@
 #include "ranks/link.h"
 
+#include <cstdlib>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "base/log.h"
 #include "base/module.h"
+#include "ranks/fail_together.h"
+#include "ranks/nccl/nccl_link.h"
 
 namespace senone {
 namespace {
@@ -45,6 +48,13 @@ class StagedLink final : public Link {
   std::vector<float> sums_;
 };
 
+// Only the main thread may call MPI, and it is waiting. The launcher ends the other ranks when this one
+// exits.
+void EndJob(const Error& error) {
+  LogText(Severity::kError, error.what());
+  std::_Exit(EXIT_FAILURE);
+}
+
 }  // namespace
 
 std::unique_ptr<Link> Link::Open(Ranks& ranks, Device& device) {
@@ -56,21 +66,21 @@ std::unique_ptr<Link> Link::Open(Ranks& ranks, Device& device) {
          std::ranges::find(gpus, "") - gpus.begin());
   }
 
-  Link* (*open_nccl)(Ranks&, Device&) = nullptr;
-  std::string obstacle;
+  TryNccl* try_nccl = nullptr;
+  OpenNccl* open_nccl = nullptr;
   try {
-    if (std::set(gpus.begin(), gpus.end()).size() < gpus.size()) Fail("some ranks share a GPU");
-    open_nccl = LoadModule<Link*(Ranks&, Device&)>("libsenone-nccl.so", "SenoneOpenNccl");
+    FailTogether(ranks, [&] {
+      if (std::set(gpus.begin(), gpus.end()).size() < gpus.size()) Fail("some ranks share a GPU");
+      try_nccl = LoadModule<TryNccl>("libsenone-nccl.so", "SenoneTryNccl");
+      open_nccl = LoadModule<OpenNccl>("libsenone-nccl.so", "SenoneOpenNccl");
+    });
+    try_nccl(ranks);
   } catch (const Error& error) {
-    obstacle = error.what();
-  }
-  for (const std::string& each : ranks.EachList(obstacle)) {
-    if (each.empty()) continue;
-    Warn("NCCL cannot be used ({}), so sums go through the host and MPI, which is slower", each);
+    Warn("NCCL cannot be used ({}), so sums go through the host and MPI, which is slower", error.what());
     return std::make_unique<StagedLink>(ranks, device);
   }
   Log("The GPUs are joined by NCCL");
-  return std::unique_ptr<Link>(open_nccl(ranks, device));
+  return std::unique_ptr<Link>(open_nccl(ranks, device, EndJob));
 }
 
 }  // namespace senone

@@ -2,12 +2,14 @@
 
 #include <omp.h>
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <limits>
 #include <mutex>
 #include <utility>
 
+#include "base/control_groups.h"
 #include "base/log.h"
 #include "cumatrix/host_rows.h"
 #include "cumatrix/open_device.h"
@@ -26,7 +28,8 @@ class StreamingModel::Engines {
     const Precision precision =
         options.precision == StreamingOptions::Precision::kBf16 ? Precision::kBf16 : Precision::kFp32;
     const PieceOptions pieces{.score = scorer.score, .latency = LatencyOf(options)};
-    const int count = options.max_threads > 0 ? options.max_threads : omp_get_num_procs();
+    const int count =
+        options.max_threads > 0 ? options.max_threads : std::min(omp_get_num_procs(), CpuQuota());
     for (int i = 0; i < count; ++i) {
       Device& device = *devices_.emplace_back(OpenCpu(1));
       device.AllowInt8(options.precision == StreamingOptions::Precision::kInt8);

@@ -1,6 +1,7 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <tuple>
@@ -10,6 +11,7 @@
 #include <pmmintrin.h>
 #endif
 
+#include "base/control_groups.h"
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "cumatrix/cpu/loops.h"
@@ -158,7 +160,12 @@ void FlushDenormals() {
 
 std::unique_ptr<Device> OpenCpu(int num_threads) {
   FlushDenormals();
-  return std::make_unique<CpuDevice>(num_threads > 0 ? num_threads : omp_get_max_threads());
+  if (num_threads <= 0) {
+    // Under OMP_PROC_BIND this thread is bound to one core, and only OpenMP knows how many there were.
+    num_threads = omp_get_max_threads();
+    if (std::getenv("OMP_NUM_THREADS") == nullptr) num_threads = std::min(num_threads, CpuQuota());
+  }
+  return std::make_unique<CpuDevice>(num_threads);
 }
 
 }  // namespace senone

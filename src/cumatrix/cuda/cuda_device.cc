@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <expected>
 #include <optional>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "cumatrix/cu_math.h"
 #include "cumatrix/cuda/fused/product.h"
+#include "cumatrix/cuda/gpu_choice.h"
 #include "cumatrix/cuda/graph_cache.h"
 #include "cumatrix/cuda/kernels.h"
 #include "cumatrix/cuda/lanes.h"
@@ -22,42 +25,64 @@
 namespace senone {
 namespace {
 
-constexpr int kTuring = 75, kAmpere = 80;
-
 void Check(cublasStatus_t status, const char* doing) {
   if (status != CUBLAS_STATUS_SUCCESS)
     throw Error(fmt::format("cuBLAS failed while {}: {}", doing, cublasGetStatusString(status)));
 }
 using senone::Check;
 
-// Asking costs a context, so one GPU is not asked.
-int GpuWithMostFreeMemory(int count) {
-  int best = 0;
-  std::size_t most_free = 0;
-  for (int index = 0; count > 1 && index < count; ++index) {
-    std::size_t free = 0, total = 0;
-    if (cudaSetDevice(index) != cudaSuccess) continue;  // Another process has it in exclusive mode.
-    if (cudaMemGetInfo(&free, &total) == cudaSuccess && free > most_free) {
-      most_free = free;
-      best = index;
-    }
-    cudaDeviceReset();  // Gives up this process's context only.
+cudaDeviceProp PropertiesOf(int index) {
+  cudaDeviceProp properties{};
+  Check(cudaGetDeviceProperties(&properties, index), "asking about the GPU");
+  return properties;
+}
+
+int CapabilityOf(const cudaDeviceProp& properties) { return 10 * properties.major + properties.minor; }
+
+std::vector<GpuCard> ListCards() {
+  int count = 0;
+  Check(cudaGetDeviceCount(&count), "looking for GPUs");
+  std::vector<GpuCard> cards;
+  for (int index = 0; index < count; ++index) {
+    const cudaDeviceProp properties = PropertiesOf(index);
+    int mode = cudaComputeModeDefault;
+    Check(cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, index), "asking about the GPU");
+    cards.push_back({index, properties.name, CapabilityOf(properties), properties.totalGlobalMem,
+                     mode == cudaComputeModeExclusiveProcess});
   }
+  return cards;
+}
+
+std::expected<std::size_t, std::string> OpenCard(int index) {
+  std::size_t free = 0, total = 0;
+  cudaError_t status = cudaSetDevice(index);
+  if (status == cudaSuccess) status = cudaMemGetInfo(&free, &total);
+  if (status == cudaSuccess) return free;
   cudaGetLastError();
-  return best;
+  return std::unexpected(cudaGetErrorString(status));
+}
+
+// Gives up this process's context only.
+void CloseCard(int index) {
+  if (cudaSetDevice(index) == cudaSuccess) cudaDeviceReset();
 }
 
 // Makes a GPU the current one; see OpenGpu.
 cudaDeviceProp SelectGpu(std::optional<int> turn) {
-  int count = 0;
-  Check(cudaGetDeviceCount(&count), "looking for GPUs");
-  const int best = turn ? *turn % count : GpuWithMostFreeMemory(count);
-  Check(cudaSetDevice(best), "opening the GPU");
-  cudaDeviceProp properties{};
-  Check(cudaGetDeviceProperties(&properties, best), "asking about the GPU");
-  if (10 * properties.major + properties.minor < kTuring)
-    throw Error(fmt::format("the {} is older than Turing", properties.name));
-  return properties;
+  const int index = ChooseGpu(ListCards(), turn, {OpenCard, CloseCard});
+  Check(cudaSetDevice(index), "opening the GPU");
+  return PropertiesOf(index);
+}
+
+// That of the library which was loaded, not of the headers.
+int CublasVersion() {
+  int version = 0;
+  for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
+    int number = 0;
+    Check(cublasGetProperty(part, &number), "telling its version");
+    version = 100 * version + number;
+  }
+  return version;
 }
 
 // SENONE_GPU_KERNELS=portable makes a Hopper run what other GPUs do.
@@ -66,7 +91,7 @@ int UsedCapability(const cudaDeviceProp& properties) {
   const std::string_view kernels = setting == nullptr ? "" : setting;
   if (!kernels.empty() && kernels != "portable")
     throw Error(fmt::format("SENONE_GPU_KERNELS is '{}'; it may be portable", kernels));
-  const int capability = 10 * properties.major + properties.minor;
+  const int capability = CapabilityOf(properties);
   return kernels.empty() ? capability : std::min(capability, kAmpere);
 }
 
@@ -79,7 +104,8 @@ class CudaDevice final : public Device {
       : name_(properties.name),
         serial_(std::begin(properties.uuid.bytes), std::end(properties.uuid.bytes)),
         traits_{UsedCapability(properties), properties.multiProcessorCount,
-                static_cast<int>(properties.sharedMemPerBlockOptin)} {}
+                static_cast<int>(properties.sharedMemPerBlockOptin)},
+        lanes_(*this, ProductsMayOverlap(CapabilityOf(properties), CublasVersion())) {}
   ~CudaDevice() override { cudaDeviceSynchronize(); }
 
   std::string Name() const override { return name_; }
@@ -236,7 +262,7 @@ class CudaDevice final : public Device {
   GpuTraits traits_;
   bool tf32_ = false;
   GraphCache graphs_;  // Before the lanes, whose memory clears it when it is freed.
-  Lanes lanes_{*this};
+  Lanes lanes_;
   PostponedUpdates postponed_{lanes_, traits_};
   StagingRing staging_;
   PinnedTransfer download_{*this, lanes_};

@@ -89,11 +89,14 @@ __global__ void __launch_bounds__(kColumnThreads) ColumnKernel(Op op) {
   Deliver(op.epilogue, part, column, result);
 }
 
+// On capabilities 10 and 12, cuBLAS may read these factors before it waits for this kernel (NVIDIA's bug
+// CUB-10409), so it must not start until they are written.
 __global__ void SgdFactorsKernel(SgdStep step, float* factors) {
-  AwaitEarlierKernels();
+  AwaitEarlierKernels(/*next_starts_early=*/false);
   step.Prepare();
   factors[0] = -step.rate;
   factors[1] = step.decay;
+  __threadfence();
 }
 
 }  // namespace

@@ -37,7 +37,9 @@ Lanes::Lane& Lanes::Get(std::deque<Lane>& pool, std::size_t index, bool urgent) 
 
 void Lanes::RunOn(Lane& lane, const Device::Work& work) {
   Lane* const outer = std::exchange(current_, &lane);
+  if (!overlap_) Order(*outer, lane);
   work();
+  if (!overlap_) Order(lane, *outer);
   current_ = outer;
 }
 

@@ -26,7 +26,8 @@ class Lanes {
     DeviceMemory scratch, library_workspace;
   };
 
-  explicit Lanes(Device& device) : device_(device) {}
+  // Without `overlap`, each lane's work waits for all that was started before it.
+  Lanes(Device& device, bool overlap) : device_(device), overlap_(overlap) {}
 
   Lane& Current() const { return *current_; }
 
@@ -45,6 +46,7 @@ class Lanes {
   void FollowAsides();
 
   Device& device_;
+  bool overlap_;
   Lane main_{device_, /*urgent=*/true};
   Lane* current_ = &main_;
   std::deque<Lane> asides_, siblings_;

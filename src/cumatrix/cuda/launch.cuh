@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <unordered_map>
 #include <vector>
 
 #include "cumatrix/cuda/gpu.h"
@@ -11,11 +12,12 @@ constexpr int kWarp = 32;
 constexpr unsigned kAllLanes = 0xffffffff;
 
 // From Hopper on, a kernel starts while the one before it still runs, which hides the launch and its set-up.
-// Every kernel that is launched so must call this before it touches global memory.
-__device__ __forceinline__ void AwaitEarlierKernels() {
+// Every kernel that is launched so must call this before it touches global memory. It also lets the next
+// kernel start, unless that one may read this one's results without waiting.
+__device__ __forceinline__ void AwaitEarlierKernels([[maybe_unused]] bool next_starts_early = true) {
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
-  cudaTriggerProgrammaticLaunchCompletion();
+  if (next_starts_early) cudaTriggerProgrammaticLaunchCompletion();
 #endif
 }
 
@@ -32,16 +34,24 @@ struct LaunchShape {
   bool cooperative = false;  // All blocks are resident at once, so they may wait for each other.
 };
 
+// CUDA is asked once for each kernel.
+inline const cudaFuncAttributes& AttributesOf(const void* kernel) {
+  thread_local std::unordered_map<const void*, cudaFuncAttributes> known;
+  if (const auto found = known.find(kernel); found != known.end()) return found->second;
+  cudaFuncAttributes attributes{};
+  Check(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
+  return known[kernel] = attributes;
+}
+
 template <class... Parameters>
 void Launch(const Queue& queue, const LaunchShape& shape, void (*kernel)(Parameters...),
             const std::type_identity_t<Parameters>&... arguments) {
   if (shape.grid.x == 0 || shape.grid.y == 0) return;
+  const cudaFuncAttributes& compiled = AttributesOf(reinterpret_cast<const void*>(kernel));
   if (shape.shared_bytes > 0) {
     // The most that is allowed, as recorded launches of the same kernel may need more than this one.
-    cudaFuncAttributes fixed{};
-    Check(cudaFuncGetAttributes(&fixed, kernel), "loading a kernel");
     Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               queue.gpu.shared_bytes - static_cast<int>(fixed.sharedSizeBytes)),
+                               queue.gpu.shared_bytes - static_cast<int>(compiled.sharedSizeBytes)),
           "reserving shared memory");
   }
   std::vector<cudaLaunchAttribute> attributes;
@@ -50,7 +60,8 @@ void Launch(const Queue& queue, const LaunchShape& shape, void (*kernel)(Paramet
     return attributes.back().val;
   };
   if (shape.cooperative) add(cudaLaunchAttributeCooperative).cooperative = 1;
-  if (queue.gpu.capability >= 90 && shape.starts_early) {
+  // A kernel that was compiled for an older GPU runs on Hopper too, but AwaitEarlierKernels is empty in it.
+  if (shape.starts_early && queue.gpu.capability >= 90 && compiled.ptxVersion >= 90) {
     add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
   }
   if (shape.cluster.x * shape.cluster.y * shape.cluster.z > 1) {
