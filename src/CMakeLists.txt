@@ -10,10 +10,11 @@ import_library(kissfft HEADER kissfft/kissfft.hh)
 # Of ONNX, only the file format's classes: the rest registers every operator whenever a program starts.
 import_library(onnx_proto HEADER onnx/onnx_pb.h LIBRARY onnx_proto)
 import_library(sndfile HEADER sndfile.h LIBRARY sndfile)
+import_library(utf8proc HEADER utf8proc.h LIBRARY utf8proc)
 import_library(xxhash HEADER xxhash.h)
 
 # From the bottom up. Programs are linked --as-needed, so each loads only the libraries that it calls.
-add_folder(base LIBRARIES xxhash)
+add_folder(base LIBRARIES utf8proc xxhash)
 add_folder(cumatrix USES base LIBRARIES dnnl OpenMP::OpenMP_CXX MODULES cuda)
 add_folder(ranks USES cumatrix MODULES mpi nccl)
 add_folder(io USES cumatrix LIBRARIES ZLIB::ZLIB)

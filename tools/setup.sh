@@ -13,7 +13,7 @@ declare -A packages=(
   [lint]="clang-format-22 clang-tidy-22 shellcheck"
   [python]="python3-venv"
 )
-packages[build]+=" libsndfile1-dev libkissfft-dev zlib1g-dev libonnx-dev libprotobuf-dev libopenmpi-dev openmpi-bin"
+packages[build]+=" libutf8proc-dev libsndfile1-dev libkissfft-dev zlib1g-dev libonnx-dev libprotobuf-dev libopenmpi-dev openmpi-bin"
 
 install_packages() {
   if ! command -v apt-get >/dev/null; then

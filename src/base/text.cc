@@ -50,11 +50,6 @@ void RequireText(std::string_view bytes) {
     Fail("expected text, found {}; is this a binary file? If it is UTF-16, save it as UTF-8", Quoted(bytes));
 }
 
-void RefuseNoBreakSpace(std::string_view text) {
-  if (text.contains(kNoBreakSpace))
-    Fail("{} holds a no-break space; replace it with a plain one", Quoted(text));
-}
-
 template <class Number>
 std::optional<Number> TryParse(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);

@@ -25,9 +25,6 @@ std::string Quoted(std::string_view text);
 // Fails on a zero byte, at which a file's name or a command would silently end.
 void RequireText(std::string_view bytes);
 
-// It looks like a blank, but would silently join two words or make a new one.
-void RefuseNoBreakSpace(std::string_view text);
-
 // The number that all of `text` spells. Number is int, std::int64_t, float or double.
 template <class Number>
 std::optional<Number> TryParse(std::string_view text);

@@ -1,7 +1,9 @@
+#include "base/text.h"
 #include "cli/command_line.h"
 #include "io/for_each_matrix.h"
 #include "io/table_writer.h"
 #include "io/text_table.h"
+#include "language/unknown_words.h"
 #include "search/recogniser.h"
 
 int main(int argc, char** argv) {
@@ -18,20 +20,32 @@ int main(int argc, char** argv) {
     const auto arguments = command_line.Parse(4, 4);
 
     const Lexicon lexicon(arguments[0]);
+    const Units units = ThreeStateUnits(lexicon);
+    const std::string* const stand_in = oov.empty() ? nullptr : lexicon.Match(oov);
+    if (!oov.empty() && !stand_in) Fail("--oov: the word {} is not in {}", Quoted(oov), arguments[0]);
+    UnknownWords unknown;
     const TextTable text(arguments[1]);
     TableWriter writer(arguments[3]);
     int done = 0;
-    const int total = ForEachMatrix(arguments[2], [&](const std::string& utterance,
-                                                      const HostMatrix& frames) {
-      const TextLine* line = text.Find(utterance);
-      if (!line) return Warn("{}: skipped, as it has no transcript", text.Where(utterance));
-      const auto words = WithContext(text.Name(), [&] { return lexicon.KnownWords(line->Fields(), oov); });
-      const auto pdfs = flat_start ? FlatStart(lexicon, words, frames.rows) : Align(lexicon, words, frames);
-      if (pdfs.empty())
-        return Warn("{}: skipped, as {} frames are too few for it", text.Where(utterance), frames.rows);
-      writer.WriteAlignment(utterance, pdfs);
-      ++done;
-    });
+    const int total =
+        ForEachMatrix(arguments[2], [&](const std::string& utterance, const HostMatrix& frames) {
+          const TextLine* line = text.Find(utterance);
+          if (!line) return Warn("{}: skipped, as it has no transcript", text.Where(utterance));
+          std::vector<std::string> words = line->Fields();
+          for (std::string& word : words) {
+            const std::string* const spelling = unknown.Match(lexicon, word);
+            if (!spelling && !stand_in)
+              Fail("{}: the word {} is not in {}", text.Name(), Quoted(word), arguments[0]);
+            word = spelling ? *spelling : *stand_in;
+          }
+          const auto pdfs = flat_start ? FlatStart(lexicon, units, words, frames.rows)
+                                       : Align(lexicon, units, words, frames);
+          if (pdfs.empty())
+            return Warn("{}: skipped, as {} frames are too few for it", text.Where(utterance), frames.rows);
+          writer.WriteAlignment(utterance, pdfs);
+          ++done;
+        });
+    unknown.Report(text.Name(), "were aligned as " + oov);
     if (2 * done < total) Fail("only {} of {} utterances could be aligned with {}", done, total, text.Name());
     writer.Commit();
     Log("Aligned {} of {} utterances", done, total);

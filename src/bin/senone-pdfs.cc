@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "cli/command_line.h"
 #include "io/output.h"
-#include "language/lexicon.h"
+#include "search/recogniser.h"
 
 int main(int argc, char** argv) {
   using namespace senone;
@@ -9,10 +9,11 @@ int main(int argc, char** argv) {
                     "Lists the outputs that a network needs for a lexicon: pdf id, phone and state.",
                     "lexicon.txt"};
   return RunProgram(usage, argc, argv, [](CommandLine& command_line) {
-    const Lexicon lexicon(command_line.Parse(1, 1)[0]);
+    const Units units = ThreeStateUnits(Lexicon(command_line.Parse(1, 1)[0]));
     Output output("-");
-    for (int pdf = 0; pdf < lexicon.NumPdfs(); ++pdf) {
-      output.Write(fmt::format("{} {} {}\n", pdf, lexicon.PhoneOf(pdf), pdf % Lexicon::kStatesPerPhone));
+    for (int pdf = 0; pdf < units.NumOutputs(); ++pdf) {
+      output.Write(
+          fmt::format("{} {} {}\n", pdf, units.GetInventory().phones[units.PhoneOfOutput(pdf)], pdf % 3));
     }
     output.Commit();
   });

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "io/text_table.h"
 
 namespace senone {
 namespace {
@@ -26,10 +27,9 @@ std::pair<int, int> Interval(std::string_view text, int size, int overshoot) {
 std::optional<ScriptEntry> ReadScriptEntry(Input& script) {
   const auto line = script.Line();
   if (!line) return std::nullopt;
-  RefuseNoBreakSpace(*line);
-  const auto blank = line->find_first_of(kBlanks);
-  if (blank == std::string::npos) Fail("the line {} needs a key and a file name", Quoted(*line));
-  ScriptEntry entry{line->substr(0, blank), std::string(Trimmed(std::string_view(*line).substr(blank))), {}};
+  auto [key, location] = TextLine::Of(*line);
+  if (location.empty()) Fail("the line {} needs a key and a file name", Quoted(*line));
+  ScriptEntry entry{std::move(key), std::move(location), {}};
   if (const auto bracket = entry.location.rfind('[');
       entry.location.ends_with(']') && bracket != std::string::npos) {
     entry.range = entry.location.substr(bracket + 1, entry.location.size() - bracket - 2);

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/unicode.h"
 
 namespace senone {
 
@@ -47,7 +48,7 @@ bool TableReader::NextInArchive(const ReadValue& read) {
     if (std::ranges::any_of(key, [](unsigned char byte) { return byte < ' '; })) {
       Fail("expected a key after {}, found {}", entry_.key.empty() ? "the start" : entry_.key, Quoted(key));
     }
-    RefuseNoBreakSpace(key);
+    RefuseUnusualSpace(key);
     entry_.key = key;
   });
   if (damaged_ || entry_.key.empty()) return false;

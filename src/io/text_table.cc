@@ -1,18 +1,25 @@
 #include "io/text_table.h"
 
 #include <algorithm>
-#include <iterator>
-#include <sstream>
+#include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "io/input.h"
 
 namespace senone {
 
+TextLine TextLine::Of(std::string_view line) {
+  const std::vector<std::string_view> words = SplitAtSpaces(line);
+  if (words.empty()) return {};
+  if (words.size() == 1) return {std::string(words[0]), {}};
+  return {std::string(words[0]), std::string(words[1].begin(), words.back().end())};
+}
+
 std::vector<std::string> TextLine::Fields() const {
-  std::istringstream words(rest);
-  return {std::istream_iterator<std::string>(words), {}};
+  const std::vector<std::string_view> words = SplitAtSpaces(rest);
+  return {words.begin(), words.end()};
 }
 
 std::string_view TakeWord(std::string_view& text) {
@@ -36,7 +43,7 @@ std::string ForEachWord(std::string_view name, const std::function<void(std::str
     while (input.SkipBlanksAndMarks() != Input::kEnd) {
       const std::string_view word = input.Word();
       RequireText(word);
-      RefuseNoBreakSpace(word);
+      RefuseUnusualSpace(word);
       visit(word);
     }
   });
@@ -46,9 +53,7 @@ std::string ForEachWord(std::string_view name, const std::function<void(std::str
 std::vector<TextLine> ReadTextLines(std::string_view name) {
   std::vector<TextLine> lines;
   ForEachLine(name, [&](std::string_view line) {
-    RefuseNoBreakSpace(line);
-    const std::string_view key = TakeWord(line);
-    lines.push_back({std::string(key), std::string(Trimmed(line))});
+    if (TextLine parts = TextLine::Of(line); !parts.key.empty()) lines.push_back(std::move(parts));
   });
   return lines;
 }

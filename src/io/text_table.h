@@ -10,10 +10,12 @@
 
 namespace senone {
 
+// Any Unicode space separates words.
 struct TextLine {
   std::string key;
   std::string rest;  // Trimmed; it may be empty.
 
+  static TextLine Of(std::string_view line);
   std::vector<std::string> Fields() const;  // The words of `rest`.
 };
 

@@ -2,65 +2,97 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "io/text_table.h"
+#include "base/unicode.h"
+#include "language/lexicon_file.h"
+#include "language/units.h"
 
 namespace senone {
 namespace {
 
-constexpr const char* kSilencePhone = "sil";
-
-// A comment or a probability would silently add phones, and so renumber the pdfs.
-void RequirePronunciation(const TextLine& line) {
-  if (line.key == "#" || line.key == ";;;")
-    Fail("a line starts with {}, but a lexicon has no comments; remove the line, or rename the word",
-         line.key);
-  if (line.rest.empty()) Fail("the word {} has no phones", Quoted(line.key));
-  const std::string first = line.Fields()[0];
-  if (first.find('.') != std::string::npos && TryParse<double>(first))
-    Fail("the word {} has the number {} as a phone; give the lexicon without probabilities", Quoted(line.key),
-         first);
+void CheckPronunciations(const std::string& word, const std::vector<Lexicon::Pronunciation>& pronunciations) {
+  constexpr std::size_t kMostPronunciations = 1000, kMostPhones = 1000;
+  if (word.empty()) Fail("a word is empty");
+  if (pronunciations.empty() || pronunciations.size() > kMostPronunciations)
+    Fail("the word {} must have 1 to {} pronunciations", Quoted(word), kMostPronunciations);
+  for (const auto& [phones, probability, output] : pronunciations) {
+    if (phones.empty() || std::ranges::any_of(phones, &std::string::empty))
+      Fail("the word {} has no phones", Quoted(word));
+    if (phones.size() > kMostPhones) Fail("the word {} has more than {} phones", Quoted(word), kMostPhones);
+    const bool is_probability = probability > 0 && probability <= 1;
+    if (!is_probability)
+      Fail("the word {} has the probability {}, which is not between 0 and 1", Quoted(word), probability);
+  }
 }
 
 }  // namespace
 
-Lexicon::Lexicon(const std::string& name) : name_(name), phones_{kSilencePhone} {
-  const std::vector<TextLine> lines = ReadTextLines(name);
-  std::set<std::string> speech;
-  for (const TextLine& line : lines) {
-    WithContext(name, [&] { RequirePronunciation(line); });
-    for (const std::string& phone : line.Fields()) {
-      if (!SameIgnoringCase(phone, kSilencePhone)) speech.insert(phone);
-    }
-  }
-  if (speech.empty()) Fail("{} holds no words", name);
-  phones_.insert(phones_.end(), speech.begin(), speech.end());
-
-  for (const TextLine& line : lines) {
-    Pdfs& pdfs = words_[line.key].emplace_back();
-    for (const std::string& phone : line.Fields()) {
-      const auto place = speech.contains(phone) ? std::lower_bound(phones_.begin() + 1, phones_.end(), phone)
-                                                : phones_.begin();
-      const int first = kStatesPerPhone * static_cast<int>(place - phones_.begin());
-      for (int state = 0; state < kStatesPerPhone; ++state) pdfs.push_back(first + state);
-    }
-  }
+Lexicon::Lexicon(const std::string& name) {
+  auto words = ReadLexiconFile(name);
+  if (words.empty()) Fail("{} holds no words", name);
+  WithContext(name, [&] {
+    for (auto& [word, pronunciations] : words) Set(word, std::move(pronunciations));
+  });
 }
 
-const Lexicon::Pronunciations& Lexicon::Pronounce(const std::string& word) const {
-  const auto found = words_.find(word);
-  if (found == words_.end()) Fail("the word {} is not in {}", Quoted(word), name_);
-  return found->second;
+const std::string* Lexicon::Match(std::string_view word) const {
+  if (const auto exact = words_.find(std::string(word)); exact != words_.end()) return &exact->first;
+  const auto [first, last] = spellings_.equal_range(FoldCase(word));
+  std::set<std::string> spellings;  // In order, so that the choice among equals is always the same.
+  for (auto entry = first; entry != last; ++entry) spellings.insert(entry->second);
+  if (spellings.empty()) return nullptr;
+
+  const std::string composed = Nfc(word);
+  const auto& [chosen, pronunciations] = *words_.find(*spellings.begin());
+  bool is_ambiguous = false;
+  for (const std::string& spelling : spellings) {
+    const auto other = words_.find(spelling);
+    if (Nfc(spelling) == composed) return &other->first;
+    is_ambiguous =
+        is_ambiguous || !std::ranges::is_permutation(other->second, pronunciations, {},
+                                                     &Pronunciation::phones, &Pronunciation::phones);
+  }
+  return is_ambiguous ? nullptr : &chosen;
 }
 
-std::vector<std::string> Lexicon::KnownWords(std::vector<std::string> words, const std::string& oov) const {
-  for (std::string& word : words) {
-    if (!oov.empty() && !words_.contains(word)) word = oov;
-    Pronounce(word);
+std::vector<std::string> Lexicon::Phones() const {
+  std::set<std::string_view> used;
+  for (const auto& [word, pronunciations] : words_) {
+    for (const Pronunciation& pronunciation : pronunciations)
+      used.insert(pronunciation.phones.begin(), pronunciation.phones.end());
   }
-  return words;
+  std::vector<std::string> phones{std::string(Units::kSilenceName)};
+  for (const std::string_view phone : used) {
+    if (!SameIgnoringCase(phone, Units::kSilenceName)) phones.emplace_back(phone);
+  }
+  return phones;
+}
+
+void Lexicon::Set(const std::string& word, std::vector<Pronunciation> pronunciations) {
+  CheckPronunciations(word, pronunciations);
+  std::vector<Pronunciation> distinct;
+  for (Pronunciation& pronunciation : pronunciations) {
+    const auto same = std::ranges::find_if(distinct, [&](const Pronunciation& other) {
+      return other.phones == pronunciation.phones && other.output == pronunciation.output;
+    });
+    if (same == distinct.end()) {
+      distinct.push_back(std::move(pronunciation));
+    } else {
+      same->probability = std::max(same->probability, pronunciation.probability);
+    }
+  }
+  if (words_.insert_or_assign(word, std::move(distinct)).second) spellings_.emplace(FoldCase(word), word);
+}
+
+std::string Lexicon::Text() const {
+  std::string text;
+  for (const auto& [word, pronunciations] : words_) {
+    for (const Pronunciation& pronunciation : pronunciations) text += LexiconLine(word, pronunciation);
+  }
+  return text;
 }
 
 }  // namespace senone

@@ -1,36 +1,52 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace senone {
 
-// Words as sequences of HMM states. Each phone is three states, left to right, and each state has its own
-// pdf. Silence, the phone `sil` in either case, has the first three; the other phones follow in byte order.
+// Words and their phones. Which outputs of a network a phone has is for Units to say.
 class Lexicon {
  public:
-  static constexpr int kStatesPerPhone = 3;
-  using Pdfs = std::vector<int>;
-  using Pronunciations = std::vector<Pdfs>;
+  struct Pronunciation {
+    std::vector<std::string> phones;  // At least one.
+    float probability = 1;            // Above 0, and at most 1.
+    // HTK's output symbol: what a decoder prints in place of the word. If it is empty, nothing is printed.
+    std::optional<std::string> output = {};
 
-  // Reads lines of a word and its phones. A word may have several.
+    bool operator==(const Pronunciation&) const = default;
+  };
+
+  Lexicon() = default;
+
+  // Reads Kaldi's lexicon.txt or lexiconp.txt, CMUdict, or a dictionary of HTK or of the Montreal Forced
+  // Aligner; see docs/formats.md. A file with no words is an Error.
   explicit Lexicon(const std::string& name);
 
-  static Pdfs Silence() { return {0, 1, 2}; }
+  const std::map<std::string, std::vector<Pronunciation>>& Words() const { return words_; }
 
-  int NumPdfs() const { return kStatesPerPhone * static_cast<int>(phones_.size()); }
-  const std::string& PhoneOf(int pdf) const { return phones_[pdf / kStatesPerPhone]; }
-  const std::map<std::string, Pronunciations>& Words() const { return words_; }
-  const Pronunciations& Pronounce(const std::string& word) const;  // An unknown word is an Error.
+  // The lexicon's own spelling of a word: the same, or else one in another normal form, or else one in
+  // another letter case. Null if there is none, or if there are several that are pronounced differently.
+  const std::string* Match(std::string_view word) const;
 
-  // The words, with `oov` in place of unknown ones. Those are an Error if it is empty.
-  std::vector<std::string> KnownWords(std::vector<std::string> words, const std::string& oov) const;
+  // "sil", which stands for that name in any letter case, and then the other phones in byte order.
+  std::vector<std::string> Phones() const;
+
+  // Adds a word, or replaces its pronunciations. One that is given twice is kept once.
+  void Set(const std::string& word, std::vector<Pronunciation> pronunciations);
+
+  // A dictionary in HTK's form, which reads back as the same lexicon unless that has no words.
+  std::string Text() const;
+
+  bool operator==(const Lexicon& other) const { return words_ == other.words_; }
 
  private:
-  std::string name_;
-  std::vector<std::string> phones_;
-  std::map<std::string, Pronunciations> words_;
+  std::map<std::string, std::vector<Pronunciation>> words_;
+  std::unordered_multimap<std::string, std::string> spellings_;  // From FoldCase(word) to the word.
 };
 
 }  // namespace senone

@@ -83,21 +83,22 @@ INSTANTIATE_TEST_SUITE_P(All, EachTextKindTest, testing::ValuesIn(kTextKinds),
 
 TEST_F(TextFilesTest, WhatWouldSilentlyChangeAWordIsRefused) {
   const std::string no_break = "\xc2\xa0";
-  for (const auto& [lexicon, message] : std::map<std::string, std::string>{
-           {"yes" + no_break + "y eh s\n", "'yes<no-break space>y eh s' holds a no-break space"},
-           {"yes y" + no_break + "\n", "holds a no-break space"},
-           {"# My words\nyes y\n", "has no comments"},
-           {"yes 1.0 y eh s\n", "without probabilities"},
-           {std::string("y\0 \0y\0", 6), "UTF-16"}}) {
-    PutFile("lexicon", lexicon);
-    EXPECT_THAT(FailureOf("senone-pdfs lexicon"), AllOf(HasSubstr("lexicon: "), HasSubstr(message)));
-  }
+  PutFile("lexicon", std::string("y\0 \0y\0", 6));
+  EXPECT_THAT(FailureOf("senone-pdfs lexicon"), AllOf(HasSubstr("lexicon: "), HasSubstr("UTF-16")));
   PutFile("map", "x" + no_break + "y\n");
-  EXPECT_THAT(FailureOf(kMlfCommand), HasSubstr("map: 'x<no-break space>y' holds"));
-  PutFile("scp", "a matrix" + no_break + "\n");
-  PutFile("features", "a" + no_break + "[ 1 2 ]\n");
-  for (const std::string table : {"scp:scp", "ark:features"})
-    EXPECT_THAT(FailureOf("nnet-forward nnet " + table + " ark:-"), HasSubstr("holds a no-break space"));
+  EXPECT_THAT(FailureOf(kMlfCommand), HasSubstr("map: 'x<no-break space>y' holds the space U+00A0"));
+  PutFile("features", "a\u3000[ 1 2 ]\n");
+  EXPECT_THAT(FailureOf("nnet-forward nnet ark:features ark:-"), HasSubstr("holds the space U+3000"));
+}
+
+TEST_F(TextFilesTest, AnyUnicodeSpaceSeparatesWords) {
+  const std::string aligned = Succeeds(kAlignCommand).out,
+                    scored = Succeeds("nnet-forward nnet scp:scp ark,t:-").out;
+  PutFile("lexicon", "yes\u00a0y\u2003\nno\u3000n\n");
+  PutFile("text", "a\u3000yes\u200b\n\u00a0\nb\u202fno\n");
+  PutFile("scp", "a\u00a0matrix\u00a0\nb\u3000matrix[0:0]\n");
+  EXPECT_EQ(Succeeds(kAlignCommand).out, aligned);
+  EXPECT_EQ(Succeeds("nnet-forward nnet scp:scp ark,t:-").out, scored);
 }
 
 }  // namespace

@@ -107,21 +107,24 @@ class RecogniserTest : public InScratchFolder {
 
 TEST_F(RecogniserTest, AFlatStartSharesFramesEqually) {
   const Lexicon lexicon = SmallLexicon();
-  EXPECT_THAT(FlatStart(lexicon, Words{"yes"}, 9), ElementsAre(0, 1, 2, 6, 7, 8, 0, 1, 2));
-  EXPECT_THAT(FlatStart(lexicon, Words{"yes"}, 6), ElementsAre(6, 6, 7, 7, 8, 8));
-  EXPECT_THAT(FlatStart(lexicon, Words{}, 3), ElementsAre(0, 1, 2));
-  EXPECT_THAT(FlatStart(lexicon, Words{"yes"}, 2), IsEmpty());
+  EXPECT_THAT(FlatStart(lexicon, ThreeStateUnits(lexicon), Words{"yes"}, 9),
+              ElementsAre(0, 1, 2, 6, 7, 8, 0, 1, 2));
+  EXPECT_THAT(FlatStart(lexicon, ThreeStateUnits(lexicon), Words{"yes"}, 6), ElementsAre(6, 6, 7, 7, 8, 8));
+  EXPECT_THAT(FlatStart(lexicon, ThreeStateUnits(lexicon), Words{}, 3), ElementsAre(0, 1, 2));
+  EXPECT_THAT(FlatStart(lexicon, ThreeStateUnits(lexicon), Words{"yes"}, 2), IsEmpty());
 }
 
 TEST_F(RecogniserTest, AlignmentChoosesPronunciationsAndSilences) {
   const Lexicon lexicon = SmallLexicon();
   for (const std::vector<int>& pdfs :
        {std::vector{3, 4, 4, 5, 6, 7, 8}, {0, 1, 2, 6, 7, 8, 3, 4, 5, 0, 1, 1, 2, 6, 7, 8, 0, 1, 2}}) {
-    EXPECT_EQ(Align(lexicon, Words{"either", "yes"}, Favouring(pdfs)), pdfs);
+    EXPECT_EQ(Align(lexicon, ThreeStateUnits(lexicon), Words{"either", "yes"}, Favouring(pdfs)), pdfs);
   }
-  EXPECT_THAT(Align(lexicon, Words{"yes"}, Favouring({3, 4, 5})), ElementsAre(6, 7, 8));
-  EXPECT_THAT(Align(lexicon, Words{"yes"}, Favouring({6, 7})), IsEmpty());
-  EXPECT_THAT(ErrorOf([&] { Align(lexicon, Words{}, HostMatrix::Zeros(5, 8)); }), HasSubstr("has 9 pdfs"));
+  EXPECT_THAT(Align(lexicon, ThreeStateUnits(lexicon), Words{"yes"}, Favouring({3, 4, 5})),
+              ElementsAre(6, 7, 8));
+  EXPECT_THAT(Align(lexicon, ThreeStateUnits(lexicon), Words{"yes"}, Favouring({6, 7})), IsEmpty());
+  EXPECT_THAT(ErrorOf([&] { Align(lexicon, ThreeStateUnits(lexicon), Words{}, HostMatrix::Zeros(5, 8)); }),
+              HasSubstr("has 9 pdfs"));
 }
 
 TEST_F(RecogniserTest, TheWordLoopRepeatsWordsAndPaysForEach) {
@@ -146,8 +149,12 @@ TEST_F(RecogniserTest, TheProgramsAlignAndDecodeTables) {
   EXPECT_THAT(Printed("senone-decode lexicon ark:scores -"), HasSubstr("u yes\n"));
   EXPECT_THAT(Printed("senone-align lexicon text ark:scores ark:ali"),
               HasSubstr("utterance u: text: the word 'maybe' is not in lexicon"));
+  EXPECT_THAT(
+      Printed("senone-align --oov=yes lexicon text ark:scores ark:ali"),
+      testing::AllOf(testing::StartsWith("failed"), HasSubstr("1 of 1 words are not in the lexicon")));
+  PutFile("text", "u YES\n");
   for (const std::string table : {"ark:ali", "ark,t:ali"}) {
-    EXPECT_THAT(Printed("senone-align --oov=yes lexicon text ark:scores " + table),
+    EXPECT_THAT(Printed("senone-align --oov=either lexicon text ark:scores " + table),
                 HasSubstr("Aligned 1 of 1"));
     std::vector<int> pdfs;
     TableReader(table).Next([&](ValueReader& reader) {
