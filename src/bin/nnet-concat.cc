@@ -2,6 +2,7 @@
 #include <span>
 
 #include "base/error.h"
+#include "bundle/model_bundle.h"
 #include "cli/command_line.h"
 #include "io/input_files.h"
 #include "model/model_file.h"
@@ -17,9 +18,9 @@ int main(int argc, char** argv) {
     command_line.Add("binary", &encoding.binary, "Write Kaldi's format in binary");
     const auto arguments = command_line.Parse(3, SIZE_MAX);
 
-    Model joined = ReadModel(arguments[0], Components());
+    Model joined = ModelBundle::Read(arguments[0]).AsOneModel();
     for (const std::string& name : std::span(arguments).subspan(1, arguments.size() - 2)) {
-      Model next = ReadModel(name, Components());
+      Model next = ModelBundle::Read(name).AsOneModel();
       for (Layer& layer : next.layers) WithContext(name, [&] { joined.Append(std::move(layer)); });
     }
     InputFiles::AllowReplacing(arguments.back());  // It reads only models, and all are in the result.

@@ -13,12 +13,13 @@
 
 int main(int argc, char** argv) {
   using namespace senone;
-  const Usage usage{
-      "nnet-copy", "<model-in> <model-out>",
-      "Copies a model, changing its format or removing components.\n"
-      "An ONNX graph gives what nnet-forward does, so with --format=onnx <model-in> may be a directory of\n"
-      "nnet-train's, and nnet-forward's options for the transform and the priors apply.",
-      "--format=tnet --strict final.nnet final.tnet"};
+  const Usage usage{"nnet-copy", "<model-in> <model-out>",
+                    "Copies a model, changing its format or removing components.\n"
+                    "A run's directory gives one model, of its feature transform and its network. An ONNX "
+                    "graph gives what\n"
+                    "nnet-forward does, so with --format=onnx nnet-forward's options for the transform and "
+                    "the priors apply.",
+                    "--format=tnet --strict final.nnet final.tnet"};
   return RunProgram(usage, argc, argv, [](CommandLine& command_line) {
     ModelEncoding encoding;
     enum class Format : std::uint8_t { kKaldi, kTnet, kOnnx };
@@ -48,8 +49,9 @@ int main(int argc, char** argv) {
     if (format != Format::kOnnx && scoring != ScoringOptions{})
       Fail("--feature-transform, --no-softmax, --apply-log and the options for priors need --format=onnx");
 
-    const std::string name = format == Format::kOnnx ? scoring.Resolve(arguments[0]) : arguments[0];
-    Model model = ReadModel(name, Components());
+    ModelBundle bundle = scoring.Read(arguments[0]);
+    const std::string name = bundle.network_name;
+    Model& model = bundle.network;
     if (!branch.empty())
       model = WithContext("--from-parallel-component", [&] { return BranchOf(model, branch); });
     if (std::int64_t{remove_first} + remove_last > std::ssize(model.layers)) {
@@ -60,9 +62,10 @@ int main(int argc, char** argv) {
     for (Layer* layer : AllLayers(model.layers)) {
       if (dropout_rate >= 0 && layer->Is("Dropout")) layer->settings["DropoutRate"] = dropout_rate;
     }
-    if (format == Format::kOnnx) return ExportOnnx(std::move(model), name, scoring, arguments[1]);
-    InputFiles::AllowReplacing(name);
+    if (format == Format::kOnnx) return ExportOnnx(std::move(bundle), scoring, arguments[1]);
+    InputFiles::AllowReplacing(arguments[0]);
+    if (remove_first > 0 || !branch.empty()) bundle.transform = {};  // What it fed is gone.
     if (format) model.format = format == Format::kTnet ? ModelFormat::kTnet : ModelFormat::kKaldi;
-    WriteModel(model, Components(), encoding, arguments[1]);
+    WriteModel(std::move(bundle).AsOneModel(), Components(), encoding, arguments[1]);
   });
 }

@@ -1,6 +1,8 @@
 #include <numeric>
+#include <utility>
 
 #include "base/error.h"
+#include "bundle/model_bundle.h"
 #include "cli/command_line.h"
 #include "io/input_files.h"
 #include "model/model_edits.h"
@@ -24,13 +26,14 @@ int main(int argc, char** argv) {
     const auto arguments = command_line.Parse(2, 2);
 
     InputFiles::AllowReplacing(arguments[0]);
-    Model model = ReadModel(arguments[0], Components());
+    ModelBundle bundle = ModelBundle::Read(arguments[0]);
+    Model& model = bundle.network;
     std::vector<std::size_t> chosen(model.layers.size());
     std::iota(chosen.begin(), chosen.end(), 0);
     if (!numbers.empty())
       chosen = WithContext("--components", [&] { return ParseNumbering(numbers, chosen.size()); });
     for (const std::size_t index : chosen)
       SetLearnRateCoefs(model.layers[index], both * weights, both * biases);
-    WriteModel(model, Components(), encoding, arguments[1]);
+    WriteModel(std::move(bundle).AsOneModel(), Components(), encoding, arguments[1]);
   });
 }

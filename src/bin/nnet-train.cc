@@ -7,32 +7,94 @@
 #include "cli/device_options.h"
 #include "cli/rank_options.h"
 #include "cli/run_options.h"
+#include "io/feature_moments.h"
 #include "io/input_files.h"
-#include "model/model_file.h"
-#include "nnet/load_model.h"
-#include "nnet/registry.h"
+#include "model/model_edits.h"
+#include "nnet/priors.h"
 
 namespace senone {
 namespace {
 
 namespace fs = std::filesystem;
 
-// The standard network for the data, and its transform unless one was given.
-Model FittedModel(const RunOptions& options, const TrainingData& data, Model& transform) {
+// What a run holds from before its data is read until it ends.
+class Workplace {
+ public:
+  // Completes the options with the precision, the link between ranks and the memory limit.
+  Workplace(RunOptions& options, DeviceOptions device, fs::path path) : path_(std::move(path)) {
+    Sharing& sharing = options.trainer.sharing;
+    Ranks& ranks = *sharing.ranks;
+    if (options.IsOnline()) device.precision = Precision::kFp32;  // Single frames gain nothing from less.
+    compute_ = device.Open();
+    options.trainer.precision = compute_.precision;
+    if (sharing.sync != Sync::kNone) link_ = Link::Open(ranks, GetDevice());
+    sharing.link = link_.get();
+    options.data.memory_limit = options.MemoryLimit(GetDevice(), ranks);
+    if (ranks.Leads()) directory_ = std::make_unique<const RunDirectory>(path_);
+    ranks.AwaitAll();
+  }
+
+  Device& GetDevice() const { return *compute_.device; }
+  const RunDirectory* Directory() const { return directory_.get(); }  // Only rank 0 has it.
+
+  // For the corpus's copy on disk. Another machine may not see rank 0's directory.
+  fs::path Scratch() const { return fs::is_directory(path_) ? path_ : fs::temp_directory_path(); }
+
+ private:
+  fs::path path_;
+  Compute compute_;
+  std::unique_ptr<Link> link_;
+  std::unique_ptr<const RunDirectory> directory_;
+};
+
+// Reads the model that the run starts from, and lets the options take their defaults from it.
+ModelBundle OpenModel(RunOptions& options, const std::string& model_name, const fs::path& directory) {
+  Ranks& ranks = *options.trainer.sharing.ranks;
+  options.CheckSharing(model_name);
+  ModelBundle model = ReadStartingModel(model_name, options.start, options.run.seed);
+  // The transform may be the directory's own, and its moments have then been read with it.
+  InputFiles::AllowReplacing(FileIn(directory, kFeatureMoments));
+  if (model.run && !ranks.Any(ranks.Leads() && !model.is_whole_run && BeganWithoutInheriting(directory)))
+    options.Inherit(model.training_options);
+  options.ChooseOptimizer();
+  return model;
+}
+
+TrainingData ReadFrameTargets(RunOptions& options, ModelBundle& model, const Workplace& workplace) {
+  DataOptions& tables = options.data.tables;
+  model.htk = tables.htk = model.HtkOptionsFor(tables.features, tables.htk);
+  DataShape shape = DataShapeOf(model.transform, model.network, options.trainer);
+  if (options.start.TakesOutputsFromData()) shape.num_outputs = options.num_outputs;
+  return {options.data, shape, workplace.Scratch(), options.trainer.sharing};
+}
+
+void CheckOutputsFromLabels(const RunOptions& options, const TrainingData& data) {
   const std::vector<float>& counts = data.ClassCounts();
   if (counts.empty()) Fail("no frame of {} has a target", options.data.tables.targets);
-  const auto unseen = std::ranges::count(counts, 0.5F);
+  const auto unseen = std::ranges::count(counts, kCountOfUnseenClass);
   if (options.num_outputs == 0 && options.trainer.objective == Objective::kXent &&
       2 * unseen > std::ssize(counts)) {
     Warn("the highest label is {}, but {} of those below it never occur", counts.size() - 1, unseen);
   }
-  if (transform.layers.empty()) transform = StandardTransform(options.sizes.kind, data.Moments());
+}
+
+void FitModel(const RunOptions& options, const TrainingData& data, ModelBundle& model) {
+  const DataOptions& tables = options.data.tables;
   const int outputs = data.Shape().num_outputs;
-  return WithContext(fmt::format("the network with {} outputs for {}", outputs, options.data.tables.targets),
-                     [&] {
-                       return StandardModel(options.sizes, transform.OutputDim(), outputs,
-                                            options.trainer.objective, options.run.seed);
-                     });
+  if (model.run) WarnOfMismatch(data.Moments(), model.feature_moments, tables.features);
+  WithContext(fmt::format("the network with {} outputs for {}", outputs, tables.targets), [&] {
+    FitStartingModel(model, options.start, data.Moments(), outputs, options.trainer.objective,
+                     options.run.seed);
+  });
+}
+
+void TrainModel(RunOptions& options, TrainingData& data, ModelBundle model, const Workplace& workplace) {
+  options.FitTo(model.network);
+  Model network = model.network;  // Only this copy is frozen, so the written model keeps its coefficients.
+  Freeze(std::span(network.layers).first(options.run.frozen_layers));
+  Job job(workplace.GetDevice(), model.transform, std::move(network), options.trainer,
+          options.data.tables.htk.margins);
+  RunTraining(job, data, std::move(model), workplace.Directory(), options.run);
 }
 
 void Train(CommandLine& command_line, RankOptions& rank_options) {
@@ -42,44 +104,20 @@ void Train(CommandLine& command_line, RankOptions& rank_options) {
   device.Register(command_line);
   rank_options.Register(command_line, options.run.block_frames);
   const auto arguments = command_line.Parse(4, 4);
-  const std::string& model_name = arguments[2];
-  if (arguments[3].empty()) Fail("<exp-dir> is empty; write . for the current directory");
+  const std::string &model_name = arguments[2], &directory = arguments[3];
+  if (directory.empty()) Fail("<exp-dir> is empty; write . for the current directory");
   options.Check(model_name);
   options.data.tables.features = arguments[0];
   options.data.tables.targets = arguments[1];
   options.run.command = command_line.Text();
-  options.run.htk_config = options.data.tables.htk.keys.value_or("");
-  Sharing& sharing = options.trainer.sharing;
-  sharing = rank_options.Join(command_line, options.run.block_frames, device);
-  options.CheckSharing(model_name);
-  Ranks& ranks = *sharing.ranks;
+  options.trainer.sharing = rank_options.Join(command_line, options.run.block_frames, device);
 
-  Model model;
-  if (!options.architecture)
-    model = NonEmpty(ReadOrInitializeModel(model_name, Components(), options.run.seed), model_name);
-  Model transform = ReadFeatureTransform(options.transform_name, model, model_name);
-  InputFiles::AllowReplacing(options.transform_name);  // By final.feature_transform, which is the same model.
-  DataShape shape = DataShapeOf(transform, model, options.trainer);
-  if (options.architecture) shape.num_outputs = options.num_outputs;
-
-  if (options.IsOnline()) device.precision = Precision::kFp32;  // Single frames gain nothing from less.
-  const Compute compute = device.Open();
-  options.trainer.precision = compute.precision;
-  const std::unique_ptr<Link> link =
-      sharing.sync == Sync::kNone ? nullptr : Link::Open(ranks, *compute.device);
-  sharing.link = link.get();
-  options.data.memory_limit = options.MemoryLimit(*compute.device, ranks);
-  const auto directory = ranks.Leads() ? std::make_unique<const RunDirectory>(arguments[3]) : nullptr;
-  ranks.AwaitAll();
-  // Another machine may not see rank 0's directory.
-  TrainingData data(options.data, shape,
-                    fs::is_directory(arguments[3]) ? fs::path(arguments[3]) : fs::temp_directory_path(),
-                    sharing);
-  if (options.architecture) model = FittedModel(options, data, transform);
-  options.FitTo(model);
-  Job job(*compute.device, std::move(transform), std::move(model), options.trainer,
-          options.data.tables.htk.margins);
-  RunTraining(job, data, directory.get(), options.run);
+  ModelBundle model = OpenModel(options, model_name, directory);
+  const Workplace workplace(options, device, directory);
+  TrainingData data = ReadFrameTargets(options, model, workplace);
+  if (options.start.TakesOutputsFromData()) CheckOutputsFromLabels(options, data);
+  FitModel(options, data, model);
+  TrainModel(options, data, std::move(model), workplace);
 }
 
 }  // namespace
@@ -89,8 +127,9 @@ int main(int argc, char** argv) {
   const senone::Usage usage{"nnet-train", "<features> <targets> <model-or-prototype> <exp-dir>",
                             "Trains a network epoch after epoch, and leaves the model, its feature "
                             "transform, its priors and a report\n"
-                            "in <exp-dir>. If it is stopped, the same command resumes. Under mpirun or srun, "
-                            "the ranks train it together.",
+                            "in <exp-dir>. The model may be an earlier run's directory, to train it further. "
+                            "If it is stopped, the same\n"
+                            "command resumes. Under mpirun or srun, the ranks train it together.",
                             "--arch=lstm scp:feats.scp ark:pdf.ark - exp/lstm"};
   senone::RankOptions ranks;
   return ranks.Run(usage, argc, argv,

@@ -1,7 +1,7 @@
+#include "bundle/load_model.h"
 #include "cli/command_line.h"
 #include "model/model_file.h"
 #include "nnet/components/rbm.h"
-#include "nnet/load_model.h"
 #include "nnet/registry.h"
 
 int main(int argc, char** argv) {
@@ -14,7 +14,8 @@ int main(int argc, char** argv) {
     command_line.Add("binary", &encoding.binary, "Write Kaldi's format in binary");
     const auto arguments = command_line.Parse(2, 2);
 
-    const Model source = ReadRbm(arguments[0]);
+    const Model source = ReadModel(arguments[0], Components());
+    RequireRbm(source, arguments[0]);
     const Layer& rbm = source.layers[0];
     Model model{{MakeLayer(Components().Find("AffineTransform"), rbm.input_dim, rbm.output_dim,
                            {rbm.tensors.at("linearity"), rbm.tensors.at("bias")})},

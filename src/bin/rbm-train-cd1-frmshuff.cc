@@ -1,9 +1,10 @@
 #include <utility>
 
+#include "bundle/load_model.h"
+#include "bundle/model_bundle.h"
 #include "cli/device_options.h"
 #include "cli/training_options.h"
 #include "io/input_files.h"
-#include "nnet/load_model.h"
 #include "train/rbm/pretraining.h"
 
 int main(int argc, char** argv) {
@@ -39,9 +40,10 @@ int main(int argc, char** argv) {
     options.model_out = arguments[2];
 
     InputFiles::AllowReplacing(arguments[0]);
-    Model rbm = ReadRbm(arguments[0]);
-    const Model transform = ReadFeatureTransform(transform_name, rbm, arguments[0]);
+    ModelBundle model = ModelBundle::Read(arguments[0], {.feature_transform = transform_name});
+    RequireRbm(model.network, arguments[0]);
+    model.CheckTransform();
     const Compute compute = device.Open();
-    Pretrain(*compute.device, compute.precision, transform, std::move(rbm), options);
+    Pretrain(*compute.device, compute.precision, model.transform, std::move(model.network), options);
   });
 }

@@ -1,6 +1,7 @@
 #include "cli/command_line.h"
 #include "io/for_each_matrix.h"
 #include "io/output.h"
+#include "search/posterior_check.h"
 #include "search/recogniser.h"
 
 int main(int argc, char** argv) {
@@ -17,6 +18,7 @@ int main(int argc, char** argv) {
     const WordLoop loop(Lexicon(arguments[0]), word_penalty);
     Output output(arguments[2]);
     const int done = ForEachMatrix(arguments[1], [&](const std::string& utterance, const HostMatrix& frames) {
+      RefusePosteriors(frames);
       output.Write(utterance);
       for (const std::string& word : loop.Decode(frames)) output.Write(" " + word);
       output.Write("\n");

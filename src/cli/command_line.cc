@@ -139,6 +139,12 @@ void CommandLine::Add(const std::string& name, std::optional<float>* value, cons
   Register(name, "X", "", help, [=](const std::string& text) { *value = ParseWithin<float>(text, bounds); });
 }
 
+void CommandLine::AddFlag(const std::string& name, const std::string& kind, const std::string& help,
+                          std::function<void(const std::string&)> set) {
+  table_->booleans.insert(name);
+  Register(name, kind, "", help, std::move(set));
+}
+
 void CommandLine::AddWords(const std::string& name, const std::vector<std::string>& words,
                            const std::string& fallback, const std::string& help,
                            std::function<void(std::size_t)> choose) {

@@ -45,6 +45,10 @@ class CommandLine {
   void Add(const std::string& name, std::optional<int>* value, const std::string& help, Bounds bounds = {});
   void Add(const std::string& name, std::optional<float>* value, const std::string& help, Bounds bounds = {});
 
+  // An option that may stand bare, which gives `set` the word "true". `kind` shows its values in the help.
+  void AddFlag(const std::string& name, const std::string& kind, const std::string& help,
+               std::function<void(const std::string&)> set);
+
   // `read` is called with the file's name, if one is given.
   void AddFile(const std::string& name, const std::string& help,
                std::function<void(const std::string&)> read) {

@@ -1,25 +1,24 @@
 #include "cli/device_options.h"
 
-#include <array>
-
 #include "base/log.h"
+#include "train/spellings.h"
 
 namespace senone {
 
 void DeviceOptions::Register(CommandLine& command_line) {
   constexpr int kMostThreads = 1024;
   // Kaldi's `wait` waits for a GPU in exclusive mode; here it is another word for `yes`.
-  command_line.AddChoice<UseGpu>(
-      "use-gpu", &use_gpu,
-      {{"wait", UseGpu::kYes}, {"yes", UseGpu::kYes}, {"no", UseGpu::kNo}, {"optional", UseGpu::kOptional}},
-      yes_needs_gpu ? "With no GPU, yes is an error and optional takes the CPU"
-                    : "With no GPU, yes warns and takes the CPU");
+  command_line.AddChoice<UseGpu>("use-gpu", &use_gpu,
+                                 {{"true", UseGpu::kYes},
+                                  {"false", UseGpu::kNo},
+                                  {"wait", UseGpu::kYes},
+                                  {"yes", UseGpu::kYes},
+                                  {"no", UseGpu::kNo},
+                                  {"optional", UseGpu::kOptional}},
+                                 yes_needs_gpu ? "With no GPU, yes is an error and optional takes the CPU"
+                                               : "With no GPU, yes warns and takes the CPU");
   command_line.AddChoice<Precision>(
-      "precision", &precision,
-      {{"fp32", Precision::kFp32},
-       {"tf32", Precision::kTf32},
-       {"bf16", Precision::kBf16},
-       {"int8", Precision::kInt8}},
+      "precision", &precision, kPrecisionWords,
       std::string("Of matrix products; weights and sums stay fp32; int8 is for forward passes on a CPU") +
           (precision ? "" : " (default: bf16 on GPUs from Ampere on, else fp32)"));
   command_line.Add("num-threads", &num_threads, "CPU threads; 0 for one on each core that may be used",
@@ -43,7 +42,7 @@ Compute DeviceOptions::Open() const {
   }
   device->AllowTf32(chosen == Precision::kTf32);
   device->AllowInt8(chosen == Precision::kInt8);
-  const char* name = std::array{"fp32", "tf32", "bf16", "int8"}.at(static_cast<int>(chosen));
+  const char* name = WordFor(kPrecisionWords, chosen);
   Log("Computing on {}, in {}", device->Name(), name);
   if (!device->HasInstructionsFor(chosen))
     Warn("this CPU has no instructions for {}, so that is not faster than fp32", name);

@@ -1,12 +1,10 @@
 #include "cli/kaldi_trainer.h"
 
 #include "base/error.h"
+#include "bundle/model_bundle.h"
 #include "cli/device_options.h"
 #include "cli/training_options.h"
 #include "io/input_files.h"
-#include "model/model_file.h"
-#include "nnet/load_model.h"
-#include "nnet/registry.h"
 
 namespace senone {
 
@@ -52,11 +50,12 @@ int RunKaldiTrainer(const std::string& program, const std::string& description, 
     }
 
     InputFiles::AllowReplacing(arguments[2]);
-    Model model = NonEmpty(ReadModel(arguments[2], Components()), arguments[2]);
-    Model transform = ReadFeatureTransform(transform_name, model, arguments[2]);
+    ModelBundle model = ModelBundle::Load(arguments[2], {.feature_transform = transform_name});
+    epoch.data.htk = model.HtkOptionsFor(epoch.data.features, epoch.data.htk);
     const Compute compute = device.Open();
     trainer.precision = compute.precision;
-    Job job(*compute.device, std::move(transform), std::move(model), trainer, epoch.data.htk.margins);
+    Job job(*compute.device, std::move(model.transform), std::move(model.network), trainer,
+            epoch.data.htk.margins);
     RunSingleEpoch(job, epoch);
   });
 }

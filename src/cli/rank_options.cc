@@ -7,12 +7,13 @@
 
 #include "base/log.h"
 #include "cli/training_options.h"
+#include "train/spellings.h"
 
 namespace senone {
 
 void RankOptions::Register(CommandLine& command_line, int& block_frames) {
   command_line.AddChoice<Sync>(
-      "sync", &sync_, {{"bmuf", Sync::kBmuf}, {"allreduce", Sync::kAllreduce}, {"none", Sync::kNone}},
+      "sync", &sync_, kSyncWords,
       "Under mpirun or srun, whether the ranks merge their models after blocks of updates, sum their "
       "gradients in "
       "every update, or ignore each other (default: bmuf)");

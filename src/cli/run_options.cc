@@ -8,7 +8,9 @@
 #include "base/text.h"
 #include "cli/training_options.h"
 #include "io/read_again.h"
+#include "model/model_edits.h"
 #include "nnet/network.h"
+#include "train/spellings.h"
 
 namespace senone {
 namespace {
@@ -39,39 +41,49 @@ std::int64_t ParseBytes(const std::string& text) {
 
 void RunOptions::Register(CommandLine& command_line) {
   constexpr Bounds kShare{0, 1};
-  command_line.AddChoice<Architecture>("arch", &architecture,
+  command_line.AddChoice<Architecture>("arch", &start.architecture,
                                        {{"dnn", Architecture::kDnn},
                                         {"tdnn", Architecture::kTdnn},
                                         {"rnn", Architecture::kRnn},
                                         {"lstm", Architecture::kLstm},
                                         {"blstm", Architecture::kBlstm}},
                                        "A standard network that is fitted to the data; give - as the model");
-  command_line.Add("layers", &sizes.layers, "Its hidden layers; 0 for dnn 3, tdnn 5, rnn 2, lstm 2, blstm 3",
-                   {0, 1000});
-  command_line.Add("width", &sizes.width, "Its units or cells in each; 0 for dnn 512, blstm 192, else 256",
-                   {0, 1 << 15});
-  command_line.Add("num-outputs", &num_outputs, "Its outputs; 0 for one more than the highest label",
+  command_line.Add("layers", &start.sizes.layers,
+                   "Its hidden layers; 0 for dnn 3, tdnn 5, rnn 2, lstm 2, blstm 3", {0, 1000});
+  command_line.Add("width", &start.sizes.width,
+                   "Its units or cells in each; 0 for dnn 512, blstm 192, else 256", {0, 1 << 15});
+  command_line.Add("num-outputs", &num_outputs,
+                   "Its outputs, or a new output layer's; 0 for one more than the highest label",
                    {0, kLargestDim});
   command_line.Add("dropout", &dropout_, "Its dropout rate (default: 0.2)", {0, 0.999});
+
+  command_line.Add("new-output-layer", &start.new_output_layer,
+                   "Replace the model's output layer by one that fits the targets");
+  command_line.AddFlag("freeze", "N|true|false",
+                       "Do not train the first N components; if true or bare, all below the output layer",
+                       [this](const std::string& text) {
+                         const std::string word = LowerCase(text);
+                         const int count = word == "false" ? 0 : TryParse<int>(word).value_or(-1);
+                         if (count < 0 && word != "true")
+                           Fail("expected a number of components, true or false, found {}", Quoted(text));
+                         freeze_ = word == "true" ? kAllButOutputLayer : count;
+                       });
 
   command_line.Add("cv-features", &data.cv_features,
                    "Features to cross-validate on (default: a tenth of the utterances)");
   command_line.Add("cv-targets", &data.cv_targets, "Their targets (default: <targets>)");
-  command_line.AddChoice<TargetFormat>("target-format", &data.tables.target_format,
-                                       {{"ali", TargetFormat::kAlignment},
-                                        {"post", TargetFormat::kPosterior},
-                                        {"matrix", TargetFormat::kMatrix}},
-                                       "A pdf id for each frame, sparse posteriors, or dense rows");
+  RegisterTargetFormat(command_line, data.tables);
   command_line.Add(
       "memory-limit", &memory_limit,
       "For the corpus, such as 800M or 4G; a larger one is streamed (default: half of all memory)");
 
-  command_line.AddChoice<OptimizerKind>("optimizer", &optimizer_,
-                                        {{"sgd", OptimizerKind::kSgd}, {"adamw", OptimizerKind::kAdamW}},
-                                        "(default: adamw with --arch unless online, else sgd)");
+  command_line.AddChoice<OptimizerKind>(
+      "optimizer", &optimizer_, kOptimizerWords,
+      "(default: an earlier run's; adamw with --arch; sgd if online, and otherwise)");
   command_line.Add(
       "learn-rate", &learn_rate_,
-      "SGD's is for sums over the batch (default: adamw 0.002; sgd 0.008 on frames or online, else 0.0001)",
+      "SGD's is for sums over the batch (default: adamw 0.002; sgd 0.008 on frames or online, else 0.0001; "
+      "less for an earlier run's model)",
       kNotNegative);
   command_line.Add("momentum", &momentum_, "SGD's momentum (default: 0 on frames or online, else 0.9)",
                    kMomentumBounds);
@@ -81,8 +93,7 @@ void RunOptions::Register(CommandLine& command_line) {
                    kNotNegative);
 
   NewbobOptions& newbob = run.schedule.newbob;
-  command_line.AddChoice<ScheduleKind>("schedule", &schedule_,
-                                       {{"newbob", ScheduleKind::kNewbob}, {"cosine", ScheduleKind::kCosine}},
+  command_line.AddChoice<ScheduleKind>("schedule", &schedule_, kScheduleWords,
                                        "(default: cosine with adamw, else newbob)");
   command_line.Add("max-epochs", &run.schedule.max_epochs, "The cosine's length, and newbob's limit",
                    kNotNegative);
@@ -104,11 +115,7 @@ void RunOptions::Register(CommandLine& command_line) {
                    kNotNegative);
 
   command_line.AddChoice<Batching>(
-      "batching", &batching_,
-      {{"frames", Batching::kFrames},
-       {"chunks", Batching::kChunks},
-       {"utterances", Batching::kUtterances},
-       {"online", Batching::kOnline}},
+      "batching", &batching_, kBatchingWords,
       "What an update takes (default: utterances if the network splices or looks ahead, chunks if it is "
       "recurrent, else frames)");
   command_line.Add("bptt", &bptt_,
@@ -118,12 +125,14 @@ void RunOptions::Register(CommandLine& command_line) {
   RegisterStreamCount(command_line, run.batching);
   RegisterChunkSteps(command_line, run.batching);
   RegisterBatchFrames(command_line, run.batching);
-  command_line.AddChoice<Objective>("objective-function", &trainer.objective,
-                                    {{"xent", Objective::kXent}, {"mse", Objective::kMse}}, "The loss");
-  RegisterTrainingOptions(command_line, transform_name, data.tables, trainer);
+  command_line.AddChoice<Objective>("objective-function", &objective_, kObjectiveWords,
+                                    "The loss (default: an earlier run's, else xent)");
+  RegisterTrainingOptions(command_line, start.transform_name, data.tables, trainer);
 }
 
 void RunOptions::Check(const std::string& model_argument) {
+  const bool architecture = start.architecture.has_value();
+  ArchitectureOptions& sizes = start.sizes;
   if (data.cv_features.empty() && !data.cv_targets.empty()) Fail("--cv-targets needs --cv-features");
   if (architecture && model_argument != "-")
     Fail("--arch stands in for the model, so give - in place of {}", model_argument);
@@ -131,29 +140,49 @@ void RunOptions::Check(const std::string& model_argument) {
     Fail("--bptt is for --batching=online; the reach of BPTT in chunks is --batch-size");
   if (!architecture && model_argument == "-")
     Log("Reading the model from standard input, as there is no --arch");
-  if (!architecture && (sizes.layers != 0 || sizes.width != 0 || num_outputs != 0 || dropout_))
-    Fail("--layers, --width, --num-outputs and --dropout need --arch");
-  sizes.kind = architecture.value_or(sizes.kind);
+  if (!architecture && (sizes.layers != 0 || sizes.width != 0 || dropout_))
+    Fail("--layers, --width and --dropout need --arch");
+  if (num_outputs != 0 && !start.TakesOutputsFromData())
+    Fail("--num-outputs needs --arch or --new-output-layer");
+  if (architecture && (start.new_output_layer || freeze_ != 0))
+    Fail("--new-output-layer and --freeze are for a model that is given, not for --arch");
+  sizes.kind = start.architecture.value_or(sizes.kind);
   sizes.dropout = dropout_.value_or(sizes.dropout);
+  trainer.objective = objective_.value_or(Objective::kXent);
+  WithContext("--dropout-schedule", [&] { return DropoutSchedule(run.schedule.dropout); });
+}
 
+void RunOptions::Inherit(std::map<std::string, std::string> earlier) {
+  run.starts_trained = !start.new_output_layer;
+  if (!objective_ && run.starts_trained)
+    trainer.objective =
+        MeaningOf(kObjectiveWords, earlier["--objective-function"]).value_or(trainer.objective);
+  earlier_optimizer_ = MeaningOf(kOptimizerWords, earlier["--optimizer"]);
+  earlier_learn_rate_ = TryParse<float>(earlier["--learn-rate"]);
+}
+
+bool RunOptions::HasOptionsOfSgd() const {
+  return momentum_ || trainer.optimizer.l1_penalty > 0 || trainer.optimizer.l2_penalty > 0;
+}
+
+void RunOptions::ChooseOptimizer() {
+  const bool prefers_adam =
+      start.architecture || (earlier_optimizer_ == OptimizerKind::kAdamW && !HasOptionsOfSgd());
   OptimizerOptions& optimizer = trainer.optimizer;
   optimizer.kind =
-      optimizer_.value_or(architecture && !IsOnline() ? OptimizerKind::kAdamW : OptimizerKind::kSgd);
+      optimizer_.value_or(prefers_adam && !IsOnline() ? OptimizerKind::kAdamW : OptimizerKind::kSgd);
   if (optimizer.kind == OptimizerKind::kSgd && weight_decay_)
     Fail("--weight-decay is for --optimizer=adamw; sgd has --l2-penalty");
-  if (optimizer.kind == OptimizerKind::kAdamW &&
-      (momentum_ || optimizer.l1_penalty > 0 || optimizer.l2_penalty > 0)) {
+  if (optimizer.kind == OptimizerKind::kAdamW && HasOptionsOfSgd())
     Fail("--momentum, --l1-penalty and --l2-penalty are for --optimizer=sgd; adamw has --weight-decay");
-  }
-  WithContext("--dropout-schedule", [&] { return DropoutSchedule(run.schedule.dropout); });
 }
 
 void RunOptions::CheckSharing(const std::string& model_argument) const {
   if (IsOnline() && trainer.sharing.sync == Sync::kAllreduce)
     Fail("--batching=online has no gradients to sum, as it updates after every frame; use --sync=bmuf");
   if (trainer.sharing.ranks->Count() == 1) return;
-  if (!architecture) RequireReadableAgain(model_argument, "each rank reads it");
-  if (!transform_name.empty()) RequireReadableAgain(transform_name, "each rank reads it");
+  if (!start.architecture) RequireReadableAgain(model_argument, "each rank reads it");
+  if (!start.transform_name.empty()) RequireReadableAgain(start.transform_name, "each rank reads it");
 }
 
 std::int64_t RunOptions::MemoryLimit(const Device& device, Ranks& ranks) const {
@@ -164,6 +193,29 @@ std::int64_t RunOptions::MemoryLimit(const Device& device, Ranks& ranks) const {
       std::min(HostMemoryBytes() / ranks.Neighbours().size(), device.MemoryBytes() / on_this_gpu) / 2);
 }
 
+// The rate for a new model would throw a trained one out of its minimum. If the earlier run needed a rate
+// that is lower still, so does this one.
+float RunOptions::DefaultLearnRate(bool on_frames) const {
+  const OptimizerKind kind = trainer.optimizer.kind;
+  const bool adam = kind == OptimizerKind::kAdamW;
+  float rate = adam ? 0.002F : on_frames ? 0.008F : 0.0001F;
+  if (run.starts_trained) rate /= adam ? 4 : 8;
+  const float earlier = earlier_optimizer_ == kind ? earlier_learn_rate_.value_or(0) : 0;
+  // A new output layer under AdamW needs the full rate, however gently the rest was last tuned.
+  return earlier > 0 && (run.starts_trained || !adam) ? std::min(rate, earlier) : rate;
+}
+
+int RunOptions::FrozenLayers(const Model& model) const {
+  if (freeze_ == 0) return 0;
+  const std::size_t count = freeze_ == kAllButOutputLayer ? CountBelowOutputLayer(model) : freeze_;
+  const auto rest = std::span(model.layers).subspan(std::min(count, model.layers.size()));
+  if (std::ranges::all_of(AllLayers(rest), [](const Layer* layer) { return layer->tensors.empty(); })) {
+    Fail("--freeze leaves nothing to train: none of the model's {} components after the first {} has weights",
+         model.layers.size(), count);
+  }
+  return static_cast<int>(count);
+}
+
 void RunOptions::FitTo(const Model& model) {
   ScheduleOptions& schedule = run.schedule;
   if (!schedule.dropout.empty() && std::ranges::none_of(AllLayers(model.layers), [](const Layer* layer) {
@@ -171,13 +223,14 @@ void RunOptions::FitTo(const Model& model) {
       })) {
     Fail("--dropout-schedule needs a model with a <Dropout>");
   }
+  run.frozen_layers = FrozenLayers(model);
   run.batching.batching = batching_.value_or(BatchingFor(model));
   OptimizerOptions& optimizer = trainer.optimizer;
   if (IsOnline()) trainer.online_bptt = bptt_.value_or(4);
   optimizer.decay_last = IsOnline();
   const bool on_frames = IsOnline() || run.batching.batching == Batching::kFrames,
              adam = optimizer.kind == OptimizerKind::kAdamW;
-  schedule.learn_rate = learn_rate_.value_or(adam ? 0.002F : on_frames ? 0.008F : 0.0001F);
+  schedule.learn_rate = learn_rate_.value_or(DefaultLearnRate(on_frames));
   optimizer.momentum = momentum_.value_or(adam || on_frames ? 0 : 0.9F);
   optimizer.weight_decay = weight_decay_.value_or(adam ? 0.05F : 0);
   optimizer.clip_norm = clip_norm_.value_or(adam ? 1 : 0);

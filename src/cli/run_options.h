@@ -1,20 +1,19 @@
 // The options of nnet-train, and the defaults that depend on other options or on the network.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
 #include "cli/command_line.h"
-#include "train/run/architecture.h"
+#include "train/run/starting_model.h"
 #include "train/run/training_run.h"
 
 namespace senone {
 
 struct RunOptions {
-  std::optional<Architecture> architecture;
-  ArchitectureOptions sizes;
+  StartOptions start;
   int num_outputs = 0;
-  std::string transform_name;
   std::string memory_limit;
   TrainingDataOptions data{.tables = {.target_format = TargetFormat::kAlignment}};
   TrainerOptions trainer;
@@ -29,6 +28,13 @@ struct RunOptions {
   // Once trainer.sharing is known: fails on what several ranks cannot do.
   void CheckSharing(const std::string& model_argument) const;
 
+  // The model comes from a run that had those options, which may be unknown. Its objective and optimiser
+  // become the defaults, with a learning rate that suits a trained model.
+  void Inherit(std::map<std::string, std::string> earlier);
+
+  // After any Inherit: fails on options of the other optimiser.
+  void ChooseOptimizer();
+
   bool IsOnline() const { return batching_ == Batching::kOnline; }
 
   // In bytes, for one rank. By default half of its part of the host's memory or of the device's, whichever is
@@ -39,6 +45,16 @@ struct RunOptions {
   void FitTo(const Model& model);
 
  private:
+  static constexpr int kAllButOutputLayer = -1;
+
+  bool HasOptionsOfSgd() const;
+  float DefaultLearnRate(bool on_frames) const;
+  int FrozenLayers(const Model& model) const;
+
+  int freeze_ = 0;
+  std::optional<Objective> objective_;
+  std::optional<OptimizerKind> earlier_optimizer_;
+  std::optional<float> earlier_learn_rate_;
   std::optional<int> bptt_;
   std::optional<Batching> batching_;
   std::optional<OptimizerKind> optimizer_;

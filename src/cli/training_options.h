@@ -14,7 +14,12 @@ constexpr Bounds kPositive{1, 1 << 30};
 constexpr Bounds kNotNegative{0};
 constexpr Bounds kMomentumBounds{0, 0.9999};
 
-// All but the objective, the learning rate and the momentum, whose choices or defaults differ.
+// The transform, and how features are joined with targets and weights.
+void RegisterDataOptions(CommandLine& command_line, std::string& feature_transform, DataOptions& data);
+void RegisterTargetFormat(CommandLine& command_line, DataOptions& data);
+
+// RegisterDataOptions, and all the rest but the objective, the learning rate and the momentum, whose choices
+// or defaults differ.
 void RegisterTrainingOptions(CommandLine& command_line, std::string& feature_transform, DataOptions& data,
                              TrainerOptions& trainer);
 

@@ -155,6 +155,7 @@ void ExampleReader::Append(const FeaturePrefetcher::Entry& entry, Examples& exam
               [&, count = frames] { AppendAllTargets(*targets, count, examples); });
   AppendFeatures(features, frames, examples);
   ++counts_.used;
+  last_used_ = name;
   LogDetail("{}: {} frames{}", features_->Where(name), frames,
             frames < longest ? fmt::format(", cut from {} within --length-tolerance", longest) : "");
 }
@@ -162,7 +163,12 @@ void ExampleReader::Append(const FeaturePrefetcher::Entry& entry, Examples& exam
 void ExampleReader::AppendAllTargets(const Posterior& targets, int frames, Examples& examples) {
   if (shape_.one_label) return AppendOneLabel(targets, frames, examples);
   if (AppendHardLabels(targets, frames, examples.targets)) return;
-  for (int t = 0; t < frames; ++t) AppendTargets(targets.Frame(t), examples.targets);
+  int t = 0;
+  try {
+    for (; t < frames; ++t) AppendTargets(targets.Frame(t), examples.targets);
+  } catch (const Error& error) {
+    Fail("{}, at frame {} (counting from 0)", error.what(), t);
+  }
 }
 
 // An alignment that has the same label on every frame, as an MLF gives it, will do too.
@@ -237,6 +243,16 @@ void ExampleReader::RequireAny(const UtteranceCounts& counts) const {
           : fmt::format("{} have no targets in {}, and ", counts.without_targets, Targets().name);
   Fail("none of the utterances in {} (the first is {}) can be used: {}{} have faults", features_->Name(),
        first_key_, without_targets, counts.with_other_errors);
+}
+
+void ExampleReader::RequireMost(const UtteranceCounts& counts) const {
+  RequireAny(counts);
+  if (std::ssize(counts.skipped) <= counts.used) return;
+  Fail(
+      "most utterances of {} were skipped: {} have no targets in {}, {} have other faults, and only {} are "
+      "left. For example {}: {}. To use the rest, list only those in an scp",
+      options_.features, counts.without_targets, options_.targets, counts.with_other_errors, counts.used,
+      counts.skipped[0].key, counts.skipped[0].reason);
 }
 
 }  // namespace senone

@@ -78,9 +78,13 @@ class ExampleReader {
   const DataShape& Shape() const { return shape_; }  // With what it has learned from the data.
   const TargetTable::Traits& Targets() const { return targets_->GetTraits(); }
   const UtteranceCounts& Counts() const { return counts_; }
+  const std::string& LastUsed() const {
+    return last_used_;
+  }  // The name of the last utterance that Read gave.
 
   // At the end: fails if, by those counts, there is no utterance to use.
   void RequireAny(const UtteranceCounts& counts) const;
+  void RequireMost(const UtteranceCounts& counts) const;  // Also if more were skipped than used.
 
  private:
   void NoteKey(const UtteranceId& utterance);
@@ -101,7 +105,7 @@ class ExampleReader {
   std::optional<TableLookup<float>> utterance_weights_;
   FeaturePrefetcher prefetcher_{*features_};
   UtteranceCounts counts_;
-  std::string first_key_;
+  std::string first_key_, last_used_;
   std::unordered_set<std::string> keys_;
   bool finished_ = false;
 };

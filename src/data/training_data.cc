@@ -10,6 +10,7 @@
 #include "data/dealer.h"
 #include "io/feature_moments.h"
 #include "io/read_again.h"
+#include "nnet/priors.h"
 
 namespace senone {
 namespace {
@@ -116,24 +117,27 @@ std::vector<int> TrainingData::ReadTables(DataOptions tables, const DataShape& e
                     [&](const std::string& key) { return dealer.MayTake(key); });
     LogAsRank(ranks_.Rank(), Severity::kWarning);  // Only it knows what is wrong with its share.
   }
-  const int first = store_->Size();
-  std::vector<std::int64_t> own_places;
+  std::vector<OwnUtterance> own;
   // One at a time, so that the fingerprint does not depend on any window's size.
   for (Examples one = reader.Read(1); !one.lengths.empty(); one = reader.Read(1)) {
-    own_places.push_back(deals ? dealer.Count(one.lengths[0]) : std::ssize(own_places));
+    own.push_back(
+        {store_->Size(), deals ? dealer.Count(one.lengths[0]) : std::ssize(own), reader.LastUsed()});
     Keep(one);
   }
   dealer.Finish();
-  if (deals) LogAsRank(ranks_.Rank());
   AgreeOnShape(tables, reader);
-  CheckCounts(tables, reader, std::reduce(lengths_.begin() + first, lengths_.end(), std::int64_t{0}));
+  UtteranceCounts counts = reader.Counts();
+  SkipWild(tables.features, own, counts);
+  if (deals) LogAsRank(ranks_.Rank());
+  CheckCounts(reader, counts, own);
 
-  std::vector<std::int64_t> places;
+  std::vector<std::int64_t> own_places(own.size()), places;
+  std::ranges::transform(own, own_places.begin(), &OwnUtterance::place);
   for (const auto& each : ranks_.EachList(own_places)) places.insert(places.end(), each.begin(), each.end());
   std::ranges::sort(places);
   std::vector<int> numbers(places.size(), kNotOwn);
-  for (int number = first; const std::int64_t place : own_places)
-    numbers[std::ranges::lower_bound(places, place) - places.begin()] = number++;
+  for (const OwnUtterance& utterance : own)
+    numbers[std::ranges::lower_bound(places, utterance.place) - places.begin()] = utterance.number;
   return numbers;
 }
 
@@ -156,17 +160,33 @@ void TrainingData::AgreeOnShape(const DataOptions& tables, const ExampleReader& 
                                             : ranks_.Max(shape_.num_outputs);
 }
 
-void TrainingData::CheckCounts(const DataOptions& tables, const ExampleReader& reader,
-                               std::int64_t own_frames) {
-  const UtteranceCounts counts = OfAllRanks(ranks_, reader.Counts());
-  reader.RequireAny(counts);
-  if (std::ssize(counts.skipped) > counts.used) {
-    Fail(
-        "most utterances of {} were skipped: {} have no targets in {}, {} have other faults, and only {} are "
-        "left. For example {}: {}. To train on the rest, list only those in an scp",
-        tables.features, counts.without_targets, tables.targets, counts.with_other_errors, counts.used,
-        counts.skipped[0].key, counts.skipped[0].reason);
-  }
+void TrainingData::SkipWild(const std::string& table, std::vector<OwnUtterance>& own,
+                            UtteranceCounts& counts) {
+  const WildValueFinder& finder =
+      wild_values_ ? *wild_values_ : wild_values_.emplace(*store_, shape_.feature_dim, ranks_);
+  std::erase_if(own, [&](const OwnUtterance& utterance) {
+    const Examples one = store_->Read({&utterance.number, 1});
+    const WildValueFinder::Farthest farthest = finder.FarthestIn(one.features);
+    if (!finder.IsWild(farthest)) return false;
+    const std::string reason = fmt::format(
+        "feature {} of frame {} (counting from 0) is {:g}, far outside that feature's range in the training "
+        "set",
+        farthest.feature, farthest.frame - one.margins.before, farthest.value);
+    Warn("{}, utterance {}: skipped, {}", table, utterance.name, reason);
+    counts.skipped.push_back({utterance.name, reason});
+    --counts.used;
+    ++counts.with_other_errors;
+    digest_.Add(utterance.name);
+    return true;
+  });
+}
+
+void TrainingData::CheckCounts(const ExampleReader& reader, const UtteranceCounts& own_counts,
+                               std::span<const OwnUtterance> own) {
+  const UtteranceCounts counts = OfAllRanks(ranks_, own_counts);
+  reader.RequireMost(counts);
+  std::int64_t own_frames = 0;
+  for (const OwnUtterance& utterance : own) own_frames += lengths_[utterance.number];
   skipped_.insert(skipped_.end(), counts.skipped.begin(), counts.skipped.end());
   Log("Read {} utterances ({} frames); skipped {} with no targets and {} with other faults", counts.used,
       ranks_.Sum(own_frames), counts.without_targets, counts.with_other_errors);
@@ -182,8 +202,7 @@ TrainingData::Set TrainingData::SetOf(std::span<const int> numbers) const {
 
 void TrainingData::Summarize() {
   FeatureMoments moments;
-  // As Kaldi's analyze-counts starts them.
-  std::vector<double> counts(shape_.num_outputs, ranks_.Leads() ? 0.5 : 0);
+  std::vector<double> counts(shape_.num_outputs, ranks_.Leads() ? kCountOfUnseenClass : 0);
   for (const int number : train_.own) {
     Examples one = store_->Read({&number, 1});
     one.RemoveMargins();
@@ -193,7 +212,9 @@ void TrainingData::Summarize() {
       for (const Target& target : one.targets.Frame(t)) counts[target.id] += one.weights[t] * target.mass;
     }
   }
-  moments_ = FeatureMoments(ranks_.SumLists(moments.Totals())).Summary();
+  FeatureMoments of_all_ranks;
+  for (const std::vector<double>& state : ranks_.EachList(moments.State())) of_all_ranks.Merge(state);
+  moments_ = of_all_ranks.Summary();
   counts = ranks_.SumLists(counts);
   class_counts_.assign(counts.begin(), counts.end());
   cv_sample_ = InWindows(cv_.own)();

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "base/digest.h"
 #include "data/corpus.h"
 #include "data/example_store.h"
+#include "data/wild_values.h"
 #include "ranks/sharing.h"
 
 namespace senone {
@@ -62,10 +64,18 @@ class TrainingData {
  private:
   static constexpr int kNotOwn = -1;
 
+  struct OwnUtterance {
+    int number;
+    std::int64_t place;  // In its table.
+    std::string name;
+  };
+
   std::vector<int> ReadTables(DataOptions tables, const DataShape& expected);
   void Keep(const Examples& one);
   void AgreeOnShape(const DataOptions& tables, const ExampleReader& reader);
-  void CheckCounts(const DataOptions& tables, const ExampleReader& reader, std::int64_t own_frames);
+  void SkipWild(const std::string& table, std::vector<OwnUtterance>& own, UtteranceCounts& counts);
+  void CheckCounts(const ExampleReader& reader, const UtteranceCounts& own_counts,
+                   std::span<const OwnUtterance> own);
   Set SetOf(std::span<const int> numbers) const;
   int StoredDim() const;  // The values that the device holds for each frame.
   ExampleSource InWindows(std::vector<int> utterances) const;
@@ -75,7 +85,8 @@ class TrainingData {
   std::int64_t memory_limit_;
   DataShape shape_;
   bool targets_fix_outputs_ = false;
-  std::unique_ptr<ExampleStore> store_;  // Until all of it is on the device.
+  std::unique_ptr<ExampleStore> store_;         // Until all of it is on the device.
+  std::optional<WildValueFinder> wild_values_;  // As the training features have taught it.
   Device* device_ = nullptr;
   std::span<const Layer> preprocessing_;
   std::vector<Utterance> resident_;

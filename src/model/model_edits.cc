@@ -44,6 +44,33 @@ void SetLearnRateCoefs(Layer& layer, float for_weights, float for_biases) {
   }
 }
 
+void Freeze(std::span<Layer> layers) {
+  for (Layer* layer : AllLayers(layers)) {
+    for (const SettingSpec& spec : layer->type->settings) {
+      if (spec.name.ends_with("LearnRateCoef")) layer->settings[spec.name] = 0;
+    }
+  }
+}
+
+std::size_t CountBelowOutputLayer(const Model& model) {
+  for (std::size_t count = model.layers.size(); count > 0; --count) {
+    const Layer& layer = model.layers[count - 1];
+    if (layer.Is("AffineTransform") || layer.Is("LinearTransform") || layer.Is("SparseLinearity") ||
+        !layer.nested.empty())
+      return count - 1;
+    const bool scores = layer.Is("AddShift") || layer.Is("Rescale") || layer.Is("KlHmm");
+    if (!layer.tensors.empty() && !scores) return count;
+  }
+  return 0;
+}
+
+int RemoveOutputLayer(Model& model) {
+  const std::size_t below = CountBelowOutputLayer(model);
+  const int dim = below == 0 ? model.InputDim() : model.layers[below - 1].output_dim;
+  model.layers.resize(below);
+  return dim;
+}
+
 Model NormalizerFor(const HostMatrix& statistics, float deviation, float variance_floor,
                     const Catalog& catalog) {
   const int dim = statistics.cols - 1;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -18,6 +19,16 @@ Model BranchOf(const Model& model, std::string_view which);
 // Gives the layer and those nested in it these coefficients, as far as they store any. A MultiBasis's
 // selector keeps its own.
 void SetLearnRateCoefs(Layer& layer, float for_weights, float for_biases);
+
+// Sets every learning-rate coefficient of the layers, and of those nested in them, to 0.
+void Freeze(std::span<Layer> layers);
+
+// How many layers lie below the output layer. That is the last one with weights, with whatever follows it,
+// such as a Softmax. If that layer is no plain product, as an LSTM is not, it counts among those below.
+std::size_t CountBelowOutputLayer(const Model& model);
+
+// Leaves only the layers below the output layer. Returns the dimension that a new one must take.
+int RemoveOutputLayer(Model& model);
 
 // AddShift and Rescale, which give features the mean 0 and that deviation. `statistics` are Kaldi's: a row of
 // sums that ends in the count, and a row of sums of squares.

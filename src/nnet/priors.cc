@@ -10,11 +10,16 @@
 
 namespace senone {
 
-std::vector<float> LogPriors(std::span<const float> counts, float scale, float floor) {
+double TotalOfCounts(std::span<const float> counts) {
   const double total = std::accumulate(counts.begin(), counts.end(), 0.0);
   if (!AllFinite(counts) || total <= 0 || std::ranges::min(counts) < 0) {
     Fail("the counts must be finite and not negative, and not all zero");
   }
+  return total;
+}
+
+std::vector<float> LogPriors(std::span<const float> counts, float scale, float floor) {
+  const double total = TotalOfCounts(counts);
   const double disabled = std::sqrt(std::numeric_limits<float>::max());
   std::vector<float> log_priors;
   for (const float count : counts) {
@@ -23,6 +28,26 @@ std::vector<float> LogPriors(std::span<const float> counts, float scale, float f
         static_cast<float>(scale * (share < floor ? disabled : std::log(share + kProbabilityFloor))));
   }
   return log_priors;
+}
+
+std::vector<float> WithUnseenClassesNeutral(std::vector<float> counts) {
+  double total = 0, seen = 0;
+  for (const float count : counts) {
+    if (count == kCountOfUnseenClass) continue;
+    total += count;
+    ++seen;
+  }
+  if (seen > 0) std::ranges::replace(counts, kCountOfUnseenClass, static_cast<float>(total / seen));
+  return counts;
+}
+
+std::vector<float> CountsAfterFurtherTraining(std::span<const float> before, std::span<const float> now) {
+  const double scale = TotalOfCounts(now) / TotalOfCounts(before);
+  std::vector<float> counts(now.size());
+  std::ranges::transform(before, now, counts.begin(), [&](float old_count, float new_count) {
+    return static_cast<float>((scale * old_count + new_count) / 2);
+  });
+  return counts;
 }
 
 }  // namespace senone

@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "base/error.h"
+#include "bundle/load_model.h"
 #include "cumatrix/ops/row_ops.h"
 #include "io/output.h"
 #include "model/onnx/onnx_format.h"
-#include "nnet/load_model.h"
 #include "nnet/registry.h"
 
 namespace senone {
@@ -31,13 +31,11 @@ Model WithScoringLayers(Scorer scorer) {
 
 }  // namespace
 
-void ExportOnnx(Model network, const std::string& network_name, const ScoringOptions& options,
-                const std::string& onnx_name) {
-  const std::string source = options.feature_transform.empty()
-                                 ? network_name
-                                 : options.feature_transform + " followed by " + network_name;
-  const Model model =
-      NonEmpty(WithScoringLayers(options.ScorerFor(std::move(network), network_name)), source);
+void ExportOnnx(ModelBundle bundle, const ScoringOptions& options, const std::string& onnx_name) {
+  const std::string source = bundle.transform_name.empty()
+                                 ? bundle.network_name
+                                 : bundle.transform_name + " followed by " + bundle.network_name;
+  const Model model = NonEmpty(WithScoringLayers(options.ScorerFor(std::move(bundle))), source);
   const std::string bytes = WithContext(source, [&] { return EncodeOnnxModel(model); });
   WriteWhole(onnx_name, bytes);
 }

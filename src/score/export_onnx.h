@@ -8,7 +8,6 @@
 namespace senone {
 
 // Writes a graph that gives what nnet-forward gives with the same options. A file is replaced atomically.
-void ExportOnnx(Model network, const std::string& network_name, const ScoringOptions& options,
-                const std::string& onnx_name);
+void ExportOnnx(ModelBundle bundle, const ScoringOptions& options, const std::string& onnx_name);
 
 }  // namespace senone

@@ -20,7 +20,7 @@ class UtteranceLoop {
     for (HostMatrix features; Read(features); features = {}) {
       waiting_.push_back(reader_.Utterance());
       WithContext(reader_.Where(waiting_.back().Name()), [&] { CheckFeatures(features, input_dim); });
-      if (visitor_.see_features) visitor_.see_features(features);
+      if (visitor_.prepare) visitor_.prepare(features);
       if (visitor_.for_long != nullptr && visitor_.for_long->IsTooLongForBatch(features.rows)) {
         forwarder_.Flush(receive_whole_);
         RunInPieces(*visitor_.for_long, features);

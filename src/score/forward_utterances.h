@@ -17,7 +17,8 @@ struct ForwardCounts {
 
 struct ForwardVisitor {
   std::function<void(const UtteranceId&, MatrixView<const float> outputs)> take_outputs;
-  std::function<void(const HostMatrix&)> see_features = {};
+  std::function<void(HostMatrix&)> prepare =
+      {};  // Sees the features once they are checked, and may change them.
   // If given, this runs each utterance that is too long for a batch, whose outputs then go to `take_piece`.
   PieceForwarder* for_long = nullptr;
   std::function<void(const UtteranceId&, MatrixView<const float> piece, int total_rows)> take_piece = {};

@@ -5,14 +5,11 @@
 #include <utility>
 
 #include "base/log.h"
-#include "io/value_reader.h"
+#include "bundle/load_model.h"
+#include "bundle/run_files.h"
 #include "model/model_edits.h"
-#include "model/model_file.h"
-#include "model/run_files.h"
-#include "nnet/load_model.h"
 #include "nnet/objective.h"
 #include "nnet/priors.h"
-#include "nnet/registry.h"
 
 namespace senone {
 namespace {
@@ -21,34 +18,16 @@ bool GivesPosteriors(const Model& model) {
   return EndsInSoftmax(model.layers) || model.layers.back().Is("BlockSoftmax");
 }
 
-// Without a transform that keeps the dimension, a run's model would give wrong scores and no error.
-void RequireNoTransformForgotten(const std::filesystem::path& network) {
-  const std::filesystem::path folder = network.parent_path(), name = folder / kFinalTransform;
-  if (std::error_code not_a_path; network.filename() != kFinalModel || !exists(name, not_a_path) ||
-                                  !exists(folder / kFeatureMoments, not_a_path))
-    return;
-  const Model transform = ReadModel(Input::NameOfFile(name), Components());
-  const auto changes_nothing = [](const Layer& layer) {
-    return layer.Is("Splice") && layer.indices == std::vector{0};
-  };
-  if (std::ranges::all_of(transform.layers, changes_nothing) || transform.InputDim() != transform.OutputDim())
-    return;
-  Fail(
-      "{} takes features that have been through {}. Give their directory in place of the model, or name that "
-      "feature transform. If the features have been through it already, give a copy of the model under "
-      "another name",
-      network.string(), name.string());
-}
-
-ScoreOptions ScoreOptionsFor(const Model& model, const ScoringOptions& options) {
+ScoreOptions ScoreOptionsFor(const Model& model, const ModelBundle& bundle, const ScoringOptions& options) {
   if (options.no_softmax && options.apply_log) Fail("--no-softmax and --apply-log cannot both be true");
-  ScoreOptions score{.apply_log = options.apply_log, .log_priors = {}};
-  if (options.class_frame_counts.empty()) return score;
-  if (GivesPosteriors(model) && !options.no_softmax && !options.apply_log) {
+  ScoreOptions score{.apply_log = options.apply_log || (options.log_likelihoods && !options.no_softmax),
+                     .log_priors = {}};
+  if (bundle.counts_name.empty()) return score;
+  if (GivesPosteriors(model) && !options.no_softmax && !score.apply_log) {
     Fail("--class-frame-counts subtracts log-priors, so it needs --no-softmax=true or --apply-log=true");
   }
-  ReadWholeInput(options.class_frame_counts, [&](ValueReader& reader) {
-    const std::vector<float> counts = reader.Vector();
+  WithContext(bundle.counts_name, [&] {
+    const std::vector<float>& counts = bundle.class_counts;
     if (std::ssize(counts) != model.OutputDim())
       Fail("{} counts, but the model has {} outputs", counts.size(), model.OutputDim());
     score.log_priors = LogPriors(counts, options.prior_scale, options.prior_floor);
@@ -60,32 +39,31 @@ ScoreOptions ScoreOptionsFor(const Model& model, const ScoringOptions& options) 
 
 }  // namespace
 
-std::string ScoringOptions::Resolve(const std::string& model_or_directory) {
-  std::string model_name = model_or_directory;
-  if (std::error_code not_a_path; std::filesystem::is_directory(model_or_directory, not_a_path)) {
-    model_name = FileIn(model_or_directory, kFinalModel);
-    if (feature_transform.empty()) feature_transform = FileIn(model_or_directory, kFinalTransform);
-    if (log_likelihoods && class_frame_counts.empty())
-      class_frame_counts = FileIn(model_or_directory, kClassCounts);
-  }
-  if (log_likelihoods && class_frame_counts.empty())
+ModelBundle ScoringOptions::Read(const std::string& model_or_directory) const {
+  if (std::error_code not_a_path; log_likelihoods && class_frame_counts.empty() &&
+                                  !std::filesystem::is_directory(model_or_directory, not_a_path))
     Fail("--log-likelihoods needs a run's directory, or --class-frame-counts");
-  apply_log = apply_log || (log_likelihoods && !no_softmax);
-  return model_name;
+  ModelBundle bundle = ModelBundle::Read(model_or_directory, {.feature_transform = feature_transform,
+                                                              .class_counts = class_frame_counts,
+                                                              .wants_run_counts = log_likelihoods});
+  if (log_likelihoods && bundle.counts_name.empty())
+    Fail("log-likelihoods need priors, but there is no {}", FileIn(model_or_directory, kClassCounts));
+  return bundle;
 }
 
-Scorer ScoringOptions::ScorerFor(Model network, const std::string& network_name) const {
-  if (feature_transform.empty()) RequireNoTransformForgotten(network_name);
-  Model transform = ReadFeatureTransform(feature_transform, network, network_name);
-  Model model = NonEmpty(Joined(std::move(transform), std::move(network)), network_name);
+Scorer ScoringOptions::ScorerFor(ModelBundle bundle) const {
+  bundle.CheckTransform();
+  const std::size_t transform_layers = bundle.transform.layers.size();
+  Model model = NonEmpty(Joined(std::move(bundle.transform), std::move(bundle.network)), bundle.network_name);
   const int input_dim = model.InputDim();
-  ScoreOptions score = ScoreOptionsFor(model, *this);
+  ScoreOptions score = ScoreOptionsFor(model, bundle, *this);
   if (no_softmax && GivesPosteriors(model)) {
     model.layers.pop_back();
   } else if (no_softmax) {
     Warn("--no-softmax has nothing to remove: the last component is <{}>", model.layers.back().type->name);
   }
-  return {std::move(model), input_dim, std::move(score)};
+  const std::size_t layers = model.layers.size();
+  return {std::move(model), input_dim, std::move(score), std::min(transform_layers, layers)};
 }
 
 }  // namespace senone

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "model/model.h"
+#include "bundle/model_bundle.h"
 #include "nnet/forwarder.h"
 
 namespace senone {
@@ -12,6 +12,7 @@ struct Scorer {
   Model model;  // The transform and the network, which may have lost its softmax and so be empty.
   int input_dim;
   ScoreOptions score;
+  std::size_t transform_layers = 0;  // How many of the first layers are the transform's.
 };
 
 struct ScoringOptions {
@@ -25,11 +26,11 @@ struct ScoringOptions {
 
   bool operator==(const ScoringOptions&) const = default;
 
-  // Returns the model's name. A directory of nnet-train's also supplies the files that no option has named.
-  std::string Resolve(const std::string& model_or_directory);
+  // A model file or a run's directory, with the transform and the counts that these options ask for.
+  ModelBundle Read(const std::string& model_or_directory) const;
 
-  // Reads the transform and the counts. It follows Resolve.
-  Scorer ScorerFor(Model network, const std::string& network_name) const;
+  // Takes what Read gave, whose network may have been edited since.
+  Scorer ScorerFor(ModelBundle bundle) const;
 };
 
 }  // namespace senone

@@ -5,8 +5,6 @@
 
 #include "base/log.h"
 #include "io/input.h"
-#include "model/model_file.h"
-#include "nnet/registry.h"
 
 namespace senone {
 namespace {
@@ -43,17 +41,15 @@ Scorer LoadScorer(const std::string& path, const StreamingOptions& options) {
   if (std::error_code not_a_path;
       likelihoods && options.class_frame_counts.empty() && !std::filesystem::is_directory(path, not_a_path))
     Fail("kLogLikelihoods needs class_frame_counts, as {} is no directory of nnet-train's", path);
-  ScoringOptions scoring{.feature_transform = AsFile(options.feature_transform),
-                         .apply_log = options.scores != StreamingOptions::Scores::kPosteriors,
-                         .log_likelihoods = likelihoods,
-                         .class_frame_counts = likelihoods ? AsFile(options.class_frame_counts) : "",
-                         .prior_scale = options.prior_scale};
-  const std::string name = scoring.Resolve(AsFile(path));
-  Model network = ReadModel(name, Components());
-  RequireStreamable(network, name, options);
-  Scorer scorer = scoring.ScorerFor(std::move(network), name);
-  RequireStreamable(scorer.model, scoring.feature_transform, options);  // Only its first layers are new.
-  return scorer;
+  const ScoringOptions scoring{.feature_transform = AsFile(options.feature_transform),
+                               .apply_log = options.scores != StreamingOptions::Scores::kPosteriors,
+                               .log_likelihoods = likelihoods,
+                               .class_frame_counts = likelihoods ? AsFile(options.class_frame_counts) : "",
+                               .prior_scale = options.prior_scale};
+  ModelBundle bundle = scoring.Read(AsFile(path));
+  RequireStreamable(bundle.network, bundle.network_name, options);
+  RequireStreamable(bundle.transform, bundle.transform_name, options);
+  return scoring.ScorerFor(std::move(bundle));
 }
 
 }  // namespace senone

@@ -158,7 +158,8 @@ TEST_F(TrainProgramTest, EachKindOfNetworkLearnsWhatOnlyItCan) {
     Trained("--learn-rate=0.004 --momentum=0.9 --num-streams=4 --batch-size=10 --minibatch-size=32");
     EXPECT_THAT(FilesIn("exp"),
                 ElementsAre(".lock", "ali_train_pdf.counts", "checkpoint", "feature_moments",
-                            "final.feature_transform", "final.nnet", "metrics.jsonl", "report.html"));
+                            "final.feature_transform", "final.nnet", "metrics.jsonl", "report.html",
+                            "training_options"));
     EXPECT_GT(Accuracy(lag), 0.95) << hidden;
   }
 }

@@ -18,12 +18,11 @@ Layer FrozenLayer(std::string_view type, const std::string& tensor, HostMatrix v
 }
 
 Model NormalisationFor(const FeatureMoments& moments) {
-  constexpr double kRoundingOfSums = 1e-12, kSmallestVariance = 1e-60;
   HostMatrix shift = HostMatrix::Zeros(1, moments.Dim()), scale = shift;
   int constant = 0;
   for (int c = 0; c < moments.Dim(); ++c) {
     const double mean = moments.Mean(c), variance = moments.Variance(c);
-    const bool varies = variance > kRoundingOfSums * mean * mean + kSmallestVariance;
+    const bool varies = !moments.IsConstant(c);
     shift(0, c) = static_cast<float>(-mean);
     scale(0, c) = varies ? static_cast<float>(1 / std::sqrt(variance)) : 1;
     constant += varies ? 0 : 1;

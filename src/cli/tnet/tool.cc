@@ -9,11 +9,11 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "bundle/model_bundle.h"
 #include "cli/tnet/arguments.h"
 #include "io/input_files.h"
 #include "io/output.h"
 #include "model/model_file.h"
-#include "nnet/load_model.h"
 #include "nnet/registry.h"
 
 namespace senone {
@@ -137,9 +137,9 @@ std::string TnetTool::AsOutput(const std::string& path) {
 
 TnetTool::Models TnetTool::ReadModels() const {
   if (Traces(kProgress)) Print(fmt::format("Reading {}\n", model_name_));
-  Model network = NonEmpty(ReadModel(AsInput(model_name_), Components()), model_name_);
-  Model transform = ReadFeatureTransform(AsInput(transform_name_), network, model_name_);
-  return {std::move(transform), std::move(network)};
+  ModelBundle model =
+      ModelBundle::Load(AsInput(model_name_), {.feature_transform = AsInput(transform_name_)});
+  return {std::move(model.transform), std::move(model.network)};
 }
 
 std::unique_ptr<TableReader> TnetTool::OpenFeatures() const {

@@ -78,17 +78,21 @@ void AddHiddenLayer(Stack& stack, Architecture kind, int index, int width) {
   if (kind == Architecture::kTdnn || kind == Architecture::kRnn) stack.Add("LayerNorm", stack.Dim());
 }
 
+void AddOutputLayer(Stack& stack, int num_outputs, Objective objective) {
+  stack.AddAffine(num_outputs, 0.5F);
+  if (objective == Objective::kXent) stack.Add("Softmax", num_outputs);
+}
+
 }  // namespace
 
 Model StandardTransform(Architecture kind, const HostMatrix& moments) {
-  constexpr float kLeastDeviation = 1e-5F;  // Below it a feature counts as constant, and is not scaled.
   Stack stack(moments.cols, 0);
   const std::span<float> shift =
       stack.Add("AddShift", moments.cols, {{"LearnRateCoef", 0}}).tensors.at("shift").values;
   for (int c = 0; c < moments.cols; ++c) shift[c] = -moments(0, c);
   const std::span<float> scale =
       stack.Add("Rescale", moments.cols, {{"LearnRateCoef", 0}}).tensors.at("scale").values;
-  for (int c = 0; c < moments.cols; ++c) scale[c] = moments(1, c) < kLeastDeviation ? 1 : 1 / moments(1, c);
+  for (int c = 0; c < moments.cols; ++c) scale[c] = moments(1, c) == 0 ? 1 : 1 / moments(1, c);
   const Outline outline = OutlineOf(kind);
   std::vector<int> offsets(outline.last_offset - outline.first_offset + 1);
   std::iota(offsets.begin(), offsets.end(), outline.first_offset);
@@ -104,8 +108,13 @@ Model StandardModel(const ArchitectureOptions& options, int input_dim, int num_o
     AddHiddenLayer(stack, options.kind, index, options.width > 0 ? options.width : outline.width);
     stack.Add("Dropout", stack.Dim(), {{"DropoutRate", options.dropout}});
   }
-  stack.AddAffine(num_outputs, 0.5F);
-  if (objective == Objective::kXent) stack.Add("Softmax", num_outputs);
+  AddOutputLayer(stack, num_outputs, objective);
+  return stack.Take();
+}
+
+Model StandardOutputLayer(int input_dim, int num_outputs, Objective objective, int seed) {
+  Stack stack(input_dim, seed);
+  AddOutputLayer(stack, num_outputs, objective);
   return stack.Take();
 }
 

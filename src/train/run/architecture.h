@@ -25,4 +25,7 @@ Model StandardTransform(Architecture kind, const HostMatrix& moments);
 Model StandardModel(const ArchitectureOptions& options, int input_dim, int num_outputs, Objective objective,
                     int seed);
 
+// How a standard model ends: an AffineTransform and, under cross-entropy, a Softmax.
+Model StandardOutputLayer(int input_dim, int num_outputs, Objective objective, int seed);
+
 }  // namespace senone

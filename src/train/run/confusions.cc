@@ -4,14 +4,26 @@
 #include <map>
 #include <utility>
 
-#include "model/model_edits.h"
 #include "nnet/forwarder.h"
 
 namespace senone {
+namespace {
 
-std::vector<Confusion> MostConfused(Job& job, const Examples& examples, std::size_t most) {
-  const Model model = Joined(job.Transform(), job.GetModel());
-  const auto forwarder = Forwarder::Create(job.GetDevice(), Precision::kFp32, model.InputDim(), model.layers);
+// Cuts long utterances, as the scores of all frames of one are held at once.
+std::vector<int> InShortPieces(std::span<const int> lengths) {
+  constexpr int kLongest = 2000;
+  std::vector<int> pieces;
+  for (const int length : lengths) {
+    for (int left = length; left > 0; left -= kLongest) pieces.push_back(std::min(left, kLongest));
+  }
+  return pieces;
+}
+
+}  // namespace
+
+std::vector<Confusion> MostConfused(Device& device, const Model& model, Examples examples, std::size_t most) {
+  if (!DataShapeOf({}, model, {}).one_label) examples.lengths = InShortPieces(examples.lengths);
+  const auto forwarder = Forwarder::Create(device, Precision::kFp32, model.InputDim(), model.layers);
   std::map<std::pair<int, int>, int> mistakes;
   std::map<int, int> target_frames;
   ForEachScoredFrame(examples, *forwarder, [&](int target, std::span<const float> scores) {

@@ -12,7 +12,7 @@ struct Confusion {
   int target_frames;  // All that have this target.
 };
 
-// The job's model's most frequent mistakes on the examples, the most frequent first.
-std::vector<Confusion> MostConfused(Job& job, const Examples& examples, std::size_t most);
+// A model's most frequent mistakes on examples that have no margins, the most frequent first.
+std::vector<Confusion> MostConfused(Device& device, const Model& model, Examples examples, std::size_t most);
 
 }  // namespace senone

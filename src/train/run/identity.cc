@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "base/digest.h"
+#include "train/spellings.h"
 
 namespace senone {
 namespace {
@@ -25,11 +24,6 @@ std::string Fingerprint(const Model& model) {
   return digest.Hex();
 }
 
-template <class Enum>
-std::string Word(Enum value, std::initializer_list<const char*> words) {
-  return std::data(words)[static_cast<int>(value)];
-}
-
 }  // namespace
 
 std::map<std::string, std::string> IdentityOf(Job& job, const TrainingData& data,
@@ -44,22 +38,23 @@ std::map<std::string, std::string> IdentityOf(Job& job, const TrainingData& data
       {"data", data.Fingerprint()},
       {"initial model", Fingerprint(job.GetModel())},
       {"feature transform", Fingerprint(job.Transform())},
-      {"--sync", sharing.sync == Sync::kNone
-                     ? "none"
-                     : fmt::format("{} on {} ranks", Word(sharing.sync, {"", "allreduce", "bmuf"}),
-                                   sharing.ranks->Count())},
+      {"--sync",
+       sharing.sync == Sync::kNone
+           ? "none"
+           : fmt::format("{} on {} ranks", WordFor(kSyncWords, sharing.sync), sharing.ranks->Count())},
       {"--block-frames", to_string(options.block_frames)},
       {"--block-momentum", to_string(sharing.block_momentum)},
+      {"--freeze", to_string(options.frozen_layers)},
       {"--seed", to_string(options.seed)},
-      {"--precision", Word(trainer.precision, {"fp32", "tf32", "bf16"})},
-      {"--objective-function", Word(trainer.objective, {"xent", "mse"})},
-      {"--optimizer", Word(optimizer.kind, {"sgd", "adamw"})},
+      {"--precision", WordFor(kPrecisionWords, trainer.precision)},
+      {"--objective-function", WordFor(kObjectiveWords, trainer.objective)},
+      {"--optimizer", WordFor(kOptimizerWords, optimizer.kind)},
       {"--momentum", to_string(optimizer.momentum)},
       {"--l1-penalty", to_string(optimizer.l1_penalty)},
       {"--l2-penalty", to_string(optimizer.l2_penalty)},
       {"--weight-decay", to_string(optimizer.weight_decay)},
       {"--clip-norm", to_string(optimizer.clip_norm)},
-      {"--schedule", Word(schedule.kind, {"newbob", "cosine"})},
+      {"--schedule", WordFor(kScheduleWords, schedule.kind)},
       {"--learn-rate", to_string(schedule.learn_rate)},
       {"--warmup-epochs", to_string(schedule.warmup_epochs)},
       {"--dropout-schedule", schedule.dropout},
@@ -68,7 +63,7 @@ std::map<std::string, std::string> IdentityOf(Job& job, const TrainingData& data
       {"--end-halving-impr", to_string(schedule.newbob.end_halving_gain)},
       {"--halving-factor", to_string(schedule.newbob.halving_factor)},
       {"--batching", trainer.online_bptt ? fmt::format("online --bptt={}", *trainer.online_bptt)
-                                         : Word(batching.batching, {"frames", "chunks", "utterances"})},
+                                         : WordFor(kBatchingWords, batching.batching)},
       {"--minibatch-size", to_string(batching.minibatch_size)},
       {"--randomizer-size", to_string(batching.batching == Batching::kFrames ? batching.randomizer_size : 0)},
       {"--num-streams", to_string(batching.num_streams)},

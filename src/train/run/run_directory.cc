@@ -19,8 +19,8 @@
 namespace senone {
 namespace {
 
-constexpr std::array kRunFiles{kFinalModel, kFinalTransform, kClassCounts, kFeatureMoments,
-                               kHtkConfig,  kCheckpoint,     kMetrics,     kReport};
+constexpr std::array kRunFiles{kFinalModel,      kFinalTransform, kClassCounts, kFeatureMoments, kHtkConfig,
+                               kTrainingOptions, kCheckpoint,     kMetrics,     kReport};
 
 // What a run that was killed had not finished writing. Other programs may be at work in the same directory.
 void RemovePartialFiles(const std::filesystem::path& directory) {

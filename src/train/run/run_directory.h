@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/run_files.h"
+#include "bundle/run_files.h"
 #include "train/run/checkpoint.h"
 
 namespace senone {

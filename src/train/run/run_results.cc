@@ -3,9 +3,8 @@
 #include <utility>
 
 #include "base/log.h"
-#include "io/value_writer.h"
-#include "model/model_file.h"
-#include "nnet/registry.h"
+#include "model/model_edits.h"
+#include "nnet/priors.h"
 #include "train/run/report.h"
 
 namespace senone {
@@ -32,33 +31,38 @@ void RunResults::WriteReports(std::vector<Confusion> confusions) const {
                                        .confusions = std::move(confusions)}));
 }
 
+void RunResults::WriteModel() const {
+  const bool has_learnt = checkpoint.BestRecord().epoch > 0;
+  job.GetTrainer().Restore(checkpoint.best);
+  job.GetTrainer().Save(model.network);
+  model.feature_moments = data.Moments();
+  if (job.Shape().objective != Objective::kXent) {
+    model.class_counts.clear();
+  } else if (model.class_counts.size() != data.ClassCounts().size()) {
+    model.class_counts = WithUnseenClassesNeutral(data.ClassCounts());
+  } else if (has_learnt) {
+    model.class_counts = CountsAfterFurtherTraining(model.class_counts, data.ClassCounts());
+  }
+  model.training_options = checkpoint.identity;
+  std::erase_if(model.training_options, [](const auto& entry) { return !entry.first.starts_with("--"); });
+  model.Write(directory.Path());
+}
+
 void RunResults::WriteAll() const {
   constexpr std::size_t kConfusionsShown = 15;
-  job.GetTrainer().Restore(checkpoint.best);
-  job.GetTrainer().Save(job.GetModel());
-  const Model& model = job.GetModel();
-  const bool classifies = job.Shape().objective == Objective::kXent;
-  const Examples& sample = data.CvSample();
-  WriteReports(classifies && !sample.lengths.empty() ? MostConfused(job, sample, kConfusionsShown)
-                                                     : std::vector<Confusion>());
-  const auto write_text = [&](std::string_view name, const std::function<void(ValueWriter)>& write) {
-    Output output(directory.File(name));
-    write(ValueWriter(output, /*binary=*/false));
-    output.Commit();
-  };
-  if (classifies) write_text(kClassCounts, [&](ValueWriter writer) { writer.Vector(data.ClassCounts()); });
-  write_text(kFeatureMoments, [&](ValueWriter writer) { writer.Matrix(ViewOf(data.Moments())); });
-  if (htk_config.empty()) {
-    std::filesystem::remove(directory.File(kHtkConfig));  // An earlier run's.
-  } else {
-    directory.Write(kHtkConfig, htk_config);
+  WriteModel();
+  std::vector<Confusion> confusions;
+  if (job.Shape().objective == Objective::kXent && !data.CvSample().lengths.empty()) {
+    try {
+      confusions = WithContext("the report has no table of confused classes", [&] {
+        return MostConfused(job.GetDevice(), Joined(model.transform, model.network), data.CvSample(),
+                            kConfusionsShown);
+      });
+    } catch (const Error& error) {
+      Warn("{}", error.what());
+    }
   }
-  // Kaldi's decode.sh needs a transform, so where there is none it gets one that changes nothing.
-  const int dim = job.Shape().feature_dim;
-  const Model identity{{Layer{&Components().Find("Splice"), dim, dim, {}, {0}, {}}}, model.format};
-  WriteModel(job.Transform().layers.empty() ? identity : job.Transform(), Components(), {.binary = false},
-             directory.File(kFinalTransform));
-  WriteModel(model, Components(), {}, directory.File(kFinalModel));
+  WriteReports(std::move(confusions));
 }
 
 }  // namespace senone

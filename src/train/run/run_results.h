@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "bundle/model_bundle.h"
 #include "data/training_data.h"
 #include "train/job.h"
 #include "train/run/confusions.h"
@@ -20,12 +21,14 @@ struct RunResults {
   const Checkpoint& checkpoint;
   const Console& console;
   std::string command;
-  std::string htk_config;
+  ModelBundle& model;  // As the run began with it.
 
   void WriteReports(std::vector<Confusion> confusions = {}) const;
 
-  // It leaves the best parameters in the job. final.nnet goes last, so that it marks a directory that is
-  // complete.
+  // Makes `model` the result of the run, and writes it.
+  void WriteModel() const;
+
+  // The model comes first, so that nothing that only reports can lose it.
   void WriteAll() const;
 };
 

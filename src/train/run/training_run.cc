@@ -35,23 +35,14 @@ class Interval {
   Stopwatch stopwatch_;
 };
 
-// The loss does not depend on how frames are batched, so cross-validation takes the fastest exact way.
-BatchOptions CrossValidationBatching(const Model& model, const BatchOptions& training) {
-  return {.batching = ContextOf(model.layers) == Context::kFrame ? Batching::kFrames : Batching::kUtterances,
-          .shuffle = false,
-          .minibatch_size = std::max(training.minibatch_size, 1024),
-          .randomizer_size = std::min(training.randomizer_size, kWindowFrames),
-          .num_streams = std::max(training.num_streams, 32),
-          .max_batch_frames = training.max_batch_frames,
-          .few_shapes = training.few_shapes};
-}
-
 class TrainingRun {
  public:
-  TrainingRun(Job& job, TrainingData& data, const RunDirectory* directory, TrainingRunOptions options)
+  TrainingRun(Job& job, TrainingData& data, ModelBundle model, const RunDirectory* directory,
+              TrainingRunOptions options)
       : job_(job),
         trainer_(job.GetTrainer()),
         data_(data),
+        model_(std::move(model)),
         directory_(directory),
         options_(std::move(options)),
         // Only minibatches leave out the frames of weight 0.
@@ -90,9 +81,7 @@ class TrainingRun {
   }
 
  private:
-  RunResults Results() const {
-    return {job_, data_, *directory_, checkpoint_, console_, options_.command, options_.htk_config};
-  }
+  RunResults Results() { return {job_, data_, *directory_, checkpoint_, console_, options_.command, model_}; }
 
   void PlanBlocks() {
     if (options_.block_frames == 0) {
@@ -206,9 +195,12 @@ class TrainingRun {
     StopSignal::Obey(signal);
   }
 
-  void Conclude() const {
+  void Conclude() {
     const EpochRecord& best = checkpoint_.BestRecord();
-    if (best.epoch == 0 && options_.schedule.max_epochs > 0) {
+    const bool no_gain = best.epoch == 0 && options_.schedule.max_epochs > 0;
+    if (no_gain && options_.starts_trained) {
+      Warn("no epoch lowered the cross-validation loss, so the model stays as it was");
+    } else if (no_gain) {
       // So that the directory can be used for the next try.
       std::filesystem::remove(directory_->File(kCheckpoint));
       const auto halvings = std::ranges::count(checkpoint_.history.begin(), checkpoint_.history.end() - 1,
@@ -229,6 +221,7 @@ class TrainingRun {
   Job& job_;
   Trainer& trainer_;
   TrainingData& data_;
+  ModelBundle model_;
   const RunDirectory* directory_;
   TrainingRunOptions options_;
   EpochShare share_;
@@ -240,9 +233,19 @@ class TrainingRun {
 
 }  // namespace
 
-void RunTraining(Job& job, TrainingData& data, const RunDirectory* directory,
+BatchOptions CrossValidationBatching(const Model& model, const BatchOptions& training) {
+  return {.batching = ContextOf(model.layers) == Context::kFrame ? Batching::kFrames : Batching::kUtterances,
+          .shuffle = false,
+          .minibatch_size = std::max(training.minibatch_size, 1024),
+          .randomizer_size = std::min(training.randomizer_size, kWindowFrames),
+          .num_streams = std::max(training.num_streams, 32),
+          .max_batch_frames = training.max_batch_frames,
+          .few_shapes = training.few_shapes};
+}
+
+void RunTraining(Job& job, TrainingData& data, ModelBundle model, const RunDirectory* directory,
                  const TrainingRunOptions& options) {
-  TrainingRun(job, data, directory, options).Run();
+  TrainingRun(job, data, std::move(model), directory, options).Run();
 }
 
 }  // namespace senone

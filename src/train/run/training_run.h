@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "bundle/model_bundle.h"
 #include "data/training_data.h"
 #include "train/job.h"
 #include "train/run/run_directory.h"
@@ -17,13 +18,17 @@ struct TrainingRunOptions {
   float checkpoint_seconds = 600;  // Within an epoch; there is also one after each.
   int block_frames = 0;            // A rank's, under Sync::kBmuf; 0 for the default.
   std::string command;             // For the report.
-  std::string htk_config;          // The keys that the features are read with, for nnet-forward.
+  int frozen_layers = 0;           // The first so many are not trained.
+  bool starts_trained = false;     // Then the initial model is a result, if no epoch improves on it.
 };
+
+// The loss does not depend on how frames are batched, so cross-validation takes the fastest exact way.
+BatchOptions CrossValidationBatching(const Model& model, const BatchOptions& training);
 
 // Trains until the schedule ends, and leaves the files of run_directory.h. If the directory has a checkpoint
 // of the same run, it goes on from there, to the same bytes as if it had never stopped. Of several ranks,
-// only rank 0 has the directory.
-void RunTraining(Job& job, TrainingData& data, const RunDirectory* directory,
+// only rank 0 has the directory. `model` is what the job was made from, with all that belongs to it.
+void RunTraining(Job& job, TrainingData& data, ModelBundle model, const RunDirectory* directory,
                  const TrainingRunOptions& options);
 
 }  // namespace senone
