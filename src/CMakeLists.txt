@@ -20,14 +20,14 @@ add_folder(ranks USES cumatrix MODULES mpi nccl)
 add_folder(io USES cumatrix LIBRARIES ZLIB::ZLIB)
 add_folder(audio USES io LIBRARIES kissfft sndfile)
 add_folder(language USES io)
-add_folder(search USES language)
+add_folder(search USES language LIBRARIES Boost::headers nlohmann_json::nlohmann_json)
 add_folder(model USES io LIBRARIES onnx_proto protobuf::libprotobuf)
 add_folder(nnet USES model)
 add_folder(bundle USES nnet)
 add_folder(score USES bundle)
 add_folder(data USES nnet ranks)
 add_folder(train USES bundle data LIBRARIES Boost::headers nlohmann_json::nlohmann_json)
-add_folder(cli USES score train LIBRARIES Boost::program_options)
+add_folder(cli USES score search train LIBRARIES Boost::program_options)
 
 target_link_libraries(senone_base PUBLIC spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(senone_base PRIVATE SENONE_VERSION="${PROJECT_VERSION}")
@@ -35,6 +35,7 @@ target_compile_definitions(senone_cumatrix PRIVATE SENONE_WITH_CUDA=$<BOOL:${SEN
 target_compile_definitions(senone_model PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 # These call libraries that are slow to load, so they stay objects of their own, which few programs link.
 set_property(SOURCE score/export_onnx.cc audio/audio.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE search/transcript.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)  # Slow to compile.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # See loops.cc: a loop for each combination of an operation's options.
   set_property(SOURCE cumatrix/cpu/loops.cc cumatrix/cpu/quantize.cc

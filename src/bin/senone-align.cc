@@ -4,7 +4,7 @@
 #include "io/table_writer.h"
 #include "io/text_table.h"
 #include "language/unknown_words.h"
-#include "search/recogniser.h"
+#include "search/aligner.h"
 
 int main(int argc, char** argv) {
   using namespace senone;
@@ -23,6 +23,8 @@ int main(int argc, char** argv) {
     const Units units = ThreeStateUnits(lexicon);
     const std::string* const stand_in = oov.empty() ? nullptr : lexicon.Match(oov);
     if (!oov.empty() && !stand_in) Fail("--oov: the word {} is not in {}", Quoted(oov), arguments[0]);
+    const Speller speller(units, lexicon);
+    const Aligner aligner(speller);
     UnknownWords unknown;
     const TextTable text(arguments[1]);
     TableWriter writer(arguments[3]);
@@ -38,10 +40,15 @@ int main(int argc, char** argv) {
               Fail("{}: the word {} is not in {}", text.Name(), Quoted(word), arguments[0]);
             word = spelling ? *spelling : *stand_in;
           }
-          const auto pdfs = flat_start ? FlatStart(lexicon, units, words, frames.rows)
-                                       : Align(lexicon, units, words, frames);
+          std::vector<int> pdfs;
+          if (flat_start) {
+            pdfs = aligner.FlatStart(words, frames.rows);
+          } else if (const auto alignment = aligner.Align(words, frames)) {
+            pdfs = OutputsOf(alignment->path.states, aligner.Hmms());
+          }
           if (pdfs.empty())
-            return Warn("{}: skipped, as {} frames are too few for it", text.Where(utterance), frames.rows);
+            return Warn("{}: skipped, as {} frames are too few for it, or too unlike it",
+                        text.Where(utterance), frames.rows);
           writer.WriteAlignment(utterance, pdfs);
           ++done;
         });

@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "cli/command_line.h"
 #include "io/output.h"
-#include "search/recogniser.h"
+#include "search/speller.h"
 
 int main(int argc, char** argv) {
   using namespace senone;

@@ -1,15 +1,11 @@
-#include "search/recogniser.h"
-
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <map>
 #include <vector>
 
-#include "base/random.h"
 #include "base/scratch.h"
 #include "io/table_reader.h"
-#include "search/word_errors.h"
+#include "search/aligner.h"
+#include "search/decoder.h"
 
 namespace senone {
 namespace {
@@ -19,71 +15,6 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using Words = std::vector<std::string>;
 
-// NOLINTBEGIN(misc-no-recursion)
-// Walks every path through a graph.
-struct BruteForce {
-  const SearchGraph& graph;
-  const HostMatrix& scores;
-  std::optional<BestPath> best = {};
-
-  void AtJunction(int junction, const BestPath& path) {
-    const bool complete = std::ssize(path.pdfs) == scores.rows && junction == graph.num_junctions - 1;
-    if (complete && (!best || path.score > best->score)) best = path;
-    for (const SearchGraph::Chain& chain : graph.chains) {
-      if (chain.from != junction) continue;
-      BestPath longer = path;
-      longer.words.push_back(chain.word);
-      longer.score -= chain.cost;
-      InState(chain, 0, longer);
-    }
-  }
-
-  void InState(const SearchGraph::Chain& chain, std::size_t state, BestPath path) {
-    if (state == chain.pdfs.size()) return AtJunction(chain.to, path);
-    for (int t = static_cast<int>(path.pdfs.size()); t < scores.rows; ++t) {
-      path.pdfs.push_back(chain.pdfs[state]);
-      path.score += scores(t, chain.pdfs[state]);
-      InState(chain, state + 1, path);
-    }
-  }
-};
-
-int EditDistance(std::span<const std::string> a, std::span<const std::string> b) {
-  if (a.empty() || b.empty()) return static_cast<int>(a.size() + b.size());
-  return std::min({EditDistance(a.subspan(1), b) + 1, EditDistance(a, b.subspan(1)) + 1,
-                   EditDistance(a.subspan(1), b.subspan(1)) + (a[0] == b[0] ? 0 : 1)});
-}
-// NOLINTEND(misc-no-recursion)
-
-TEST(ViterbiTest, FindsWhatBruteForceFinds) {
-  Random random(1);
-  std::uniform_real_distribution<float> real(-3, 3);
-  const auto below = [&](int n) { return static_cast<int>(random() % n); };
-  int with_path = 0;
-  for (int trial = 0; trial < 300; ++trial) {
-    SearchGraph graph{.num_junctions = 1 + below(3)};
-    int pdfs = 0;  // None is shared, so that no two paths tie.
-    for (const char* word : {"a", "b", "c", "d"}) {
-      SearchGraph::Chain chain{
-          below(graph.num_junctions), below(graph.num_junctions), {}, word, real(random) + 3};
-      for (int n = below(3); n >= 0; --n) chain.pdfs.push_back(pdfs++);
-      graph.chains.push_back(chain);
-    }
-    HostMatrix scores = HostMatrix::Zeros(below(7), pdfs);
-    for (float& score : scores.values) score = real(random);
-    BruteForce oracle{graph, scores};
-    oracle.AtJunction(0, {});
-    const auto path = Viterbi(graph, scores);
-    ASSERT_EQ(path.has_value(), oracle.best.has_value()) << trial;
-    if (!path || !oracle.best) continue;
-    ++with_path;
-    EXPECT_NEAR(path->score, oracle.best->score, 1e-9);
-    EXPECT_EQ(path->pdfs, oracle.best->pdfs);
-    EXPECT_EQ(path->words, oracle.best->words);
-  }
-  EXPECT_GT(with_path, 100);
-}
-
 class RecogniserTest : public InScratchFolder {
  protected:
   // Silence has the pdfs 0 to 2, x has 3 to 5 and y has 6 to 8.
@@ -92,10 +23,32 @@ class RecogniserTest : public InScratchFolder {
     return Lexicon("lexicon");
   }
 
-  static HostMatrix Favouring(const std::vector<int>& pdfs) {
-    HostMatrix scores = HostMatrix::Zeros(static_cast<int>(pdfs.size()), 9);
+  static HostMatrix Favouring(const std::vector<int>& pdfs, int outputs = 9) {
+    HostMatrix scores = HostMatrix::Zeros(static_cast<int>(pdfs.size()), outputs);
     for (int t = 0; t < scores.rows; ++t) scores(t, pdfs[t]) = 10;
     return scores;
+  }
+
+  static std::vector<int> Aligned(const Words& words, const HostMatrix& scores, bool flat = false) {
+    const Lexicon lexicon = SmallLexicon();
+    const Units units = ThreeStateUnits(lexicon);
+    const Speller speller(units, lexicon);
+    const Aligner aligner(speller);
+    if (flat) return aligner.FlatStart(words, scores.rows);
+    const auto alignment = aligner.Align(words, scores);
+    return alignment ? OutputsOf(alignment->path.states, aligner.Hmms()) : std::vector<int>();
+  }
+
+  static Words Decoded(const HostMatrix& scores, const DecoderOptions& options,
+                       const Lexicon& lexicon = SmallLexicon(),
+                       const Units& units = ThreeStateUnits(SmallLexicon())) {
+    const Decoder decoder(units, lexicon, options);
+    Search search = decoder.NewSearch();
+    search.Advance(scores);
+    Words words;
+    for (const TimedWord& word : decoder.Finish(search).words)
+      words.emplace_back(decoder.Graph().Words()[word.word]);
+    return words;
   }
 
   // What a program prints, with its messages.
@@ -106,32 +59,95 @@ class RecogniserTest : public InScratchFolder {
 };
 
 TEST_F(RecogniserTest, AFlatStartSharesFramesEqually) {
-  const Lexicon lexicon = SmallLexicon();
-  EXPECT_THAT(FlatStart(lexicon, ThreeStateUnits(lexicon), Words{"yes"}, 9),
-              ElementsAre(0, 1, 2, 6, 7, 8, 0, 1, 2));
-  EXPECT_THAT(FlatStart(lexicon, ThreeStateUnits(lexicon), Words{"yes"}, 6), ElementsAre(6, 6, 7, 7, 8, 8));
-  EXPECT_THAT(FlatStart(lexicon, ThreeStateUnits(lexicon), Words{}, 3), ElementsAre(0, 1, 2));
-  EXPECT_THAT(FlatStart(lexicon, ThreeStateUnits(lexicon), Words{"yes"}, 2), IsEmpty());
+  const auto flat = [](const Words& words, int frames) {
+    return Aligned(words, HostMatrix::Zeros(frames, 1), true);
+  };
+  EXPECT_THAT(flat({"yes"}, 9), ElementsAre(0, 1, 2, 6, 7, 8, 0, 1, 2));
+  EXPECT_THAT(flat({"yes"}, 6), ElementsAre(6, 6, 7, 7, 8, 8));
+  EXPECT_THAT(flat({"yes"}, 7), ElementsAre(6, 6, 6, 7, 7, 8, 8));
+  EXPECT_THAT(flat({}, 3), ElementsAre(0, 1, 2));
+  EXPECT_THAT(flat({"yes"}, 2), IsEmpty());
 }
 
 TEST_F(RecogniserTest, AlignmentChoosesPronunciationsAndSilences) {
-  const Lexicon lexicon = SmallLexicon();
   for (const std::vector<int>& pdfs :
        {std::vector{3, 4, 4, 5, 6, 7, 8}, {0, 1, 2, 6, 7, 8, 3, 4, 5, 0, 1, 1, 2, 6, 7, 8, 0, 1, 2}}) {
-    EXPECT_EQ(Align(lexicon, ThreeStateUnits(lexicon), Words{"either", "yes"}, Favouring(pdfs)), pdfs);
+    EXPECT_EQ(Aligned({"either", "yes"}, Favouring(pdfs)), pdfs);
   }
-  EXPECT_THAT(Align(lexicon, ThreeStateUnits(lexicon), Words{"yes"}, Favouring({3, 4, 5})),
-              ElementsAre(6, 7, 8));
-  EXPECT_THAT(Align(lexicon, ThreeStateUnits(lexicon), Words{"yes"}, Favouring({6, 7})), IsEmpty());
-  EXPECT_THAT(ErrorOf([&] { Align(lexicon, ThreeStateUnits(lexicon), Words{}, HostMatrix::Zeros(5, 8)); }),
-              HasSubstr("has 9 pdfs"));
+  EXPECT_THAT(Aligned({"yes"}, Favouring({3, 4, 5})), ElementsAre(6, 7, 8));
+  EXPECT_THAT(Aligned({"!SIL"}, Favouring({3, 4, 5})), ElementsAre(0, 1, 2));
+  EXPECT_THAT(Aligned({}, Favouring({3, 4, 5})), ElementsAre(0, 1, 2));
+  EXPECT_THAT(Aligned({"yes"}, Favouring({6, 7})), IsEmpty());
+  EXPECT_THAT(ErrorOf([&] { Aligned({}, HostMatrix::Zeros(5, 8)); }), HasSubstr("have 9 pdfs"));
+}
+
+TEST_F(RecogniserTest, ATranscriptOfMoreStatesThanAreKeptIsAligned) {
+  Words words;
+  std::vector<int> pdfs;
+  for (int i = 0; i < 500; ++i) {
+    words.emplace_back(i % 3 == 0 ? "yes" : "either");
+    for (int state = 0; state < 3; ++state)
+      pdfs.insert(pdfs.end(), 1 + (i + state) % 2, (i % 3 == 0 ? 6 : 3) + state);
+  }
+  EXPECT_EQ(Aligned(words, Favouring(pdfs)), pdfs);
 }
 
 TEST_F(RecogniserTest, TheWordLoopRepeatsWordsAndPaysForEach) {
   const HostMatrix scores = Favouring({3, 4, 5, 3, 4, 5, 0, 1, 2, 6, 7, 8});
-  EXPECT_THAT(WordLoop(SmallLexicon(), 1).Decode(scores), ElementsAre("either", "either", "yes"));
-  EXPECT_THAT(WordLoop(SmallLexicon(), -1).Decode(Favouring({0, 1, 2})), IsEmpty());
-  EXPECT_THAT(WordLoop(SmallLexicon(), 100).Decode(scores), IsEmpty());
+  EXPECT_THAT(Decoded(scores, {.word_penalty = 1}), ElementsAre("either", "either", "yes"));
+  EXPECT_THAT(Decoded(Favouring({0, 1, 2}), {.word_penalty = -1}), IsEmpty());
+  EXPECT_THAT(Decoded(scores, {.word_penalty = 100}), IsEmpty());
+  EXPECT_THAT(Decoded({}, {}), IsEmpty());
+}
+
+TEST_F(RecogniserTest, OutputSymbolsStandForTheirWords) {
+  Lexicon lexicon;
+  lexicon.Set("one", {{.phones = {"x"}, .output = "1"}});
+  lexicon.Set("cough", {{.phones = {"y"}, .output = ""}});
+  EXPECT_THAT(Decoded(Favouring({6, 7, 8, 3, 4, 5, 6, 7, 8}), {.word_penalty = 1}, lexicon),
+              ElementsAre("1"));
+}
+
+TEST_F(RecogniserTest, PhrasesAreRecognisedWholeOrNotAtAll) {
+  PutFile("phrases", "\xef\xbb\xbfyes either\r\n\r\neither\tyes yes\r\n");
+  const DecoderOptions options{.phrases = "phrases", .word_penalty = 20};
+  EXPECT_THAT(Decoded(Favouring({6, 7, 8, 3, 4, 5}), options), ElementsAre("yes", "either"));
+  EXPECT_THAT(Decoded(Favouring({6, 7, 8, 0, 1, 2}), options), IsEmpty());
+  EXPECT_THAT(Decoded(Favouring({6, 7, 8, 3}), {.phrases = "phrases", .beam = 1, .word_penalty = 0}),
+              IsEmpty());
+  PutFile("phrases", "yes please\n");
+  EXPECT_EQ(ErrorOf([&] { Decoded({}, options); }), "phrases: the word 'please' has no entry in the lexicon");
+}
+
+TEST_F(RecogniserTest, LettersSpellAnyWordOfTheLanguageModel) {
+  PutFile("lm", "no \xc3\xb6n\nnoon x\n");
+  const Units units({.topology = Topology::kCtc, .phones = {"sil", "N", "O", "\xc3\x96"}, .letters = true});
+  EXPECT_THAT(Decoded(Favouring({0, 1, 2, 2, 0, 3, 1}, 4), {.lm = "lm"}, {}, units),
+              ElementsAre("no", "\xc3\xb6n"));
+  EXPECT_THAT(Decoded(Favouring({1, 2, 0, 2, 1}, 4), {.lm = "lm"}, {}, units), ElementsAre("noon"));
+}
+
+TEST_F(RecogniserTest, TheDecoderTakesUnitsAndALanguageModelAndKeepsTheOrder) {
+  PutFile("lexicon", "two x\ntoo x\nme y\n");
+  PutFile("units", "topology chain\nphones sil y x\n");
+  PutFile("lm", "me too\ntwo\nyou\n");
+  std::string scores, expected;
+  for (int i = 0; i < 40; ++i) {
+    scores += fmt::format("u{} [\n{} 0 0 0 0 30 0\n 0 0 0 0 0 30 ]\n", i, i % 3 == 0 ? "0 0 30 0 0 0\n" : "");
+    expected += fmt::format("u{} {}\n", i, i % 3 == 0 ? "me too" : "two");
+  }
+  PutFile("scores", scores);
+  const std::string decode = "senone-decode --units=units --lm=lm --num-threads=3 ";
+  EXPECT_THAT(Printed(decode + "lexicon ark:scores hyp"),
+              HasSubstr("lm: left out 1 words with no entry in the lexicon, such as 'you'"));
+  EXPECT_EQ(FileBytes("hyp"), expected);
+  EXPECT_THAT(Printed(decode + "--format=ctm lexicon ark:scores -"), HasSubstr("u0 1 0.030 0.060 too 0.9"));
+  PutFile("scores", scores + "narrow [ 1 2 ]\n");
+  EXPECT_THAT(Printed(decode + "lexicon ark:scores hyp"),
+              HasSubstr("utterance narrow: there are 2 log-likelihoods"));
+  PutFile("lexicon", "two t uw\n");
+  EXPECT_THAT(Printed(decode + "lexicon ark:scores hyp"),
+              HasSubstr("the word 'two': the model has no phone 't'"));
 }
 
 TEST_F(RecogniserTest, ALexiconNeedsWordsWithPhones) {
@@ -165,34 +181,6 @@ TEST_F(RecogniserTest, TheProgramsAlignAndDecodeTables) {
   PutFile("text", "u yes yes\n");
   EXPECT_THAT(Printed("senone-align lexicon text ark:scores ark:ali"),
               testing::AllOf(testing::StartsWith("failed"), HasSubstr("3 frames are too few")));
-}
-
-TEST(WordErrorsTest, AreTheEditDistance) {
-  Random random(1);
-  const auto sentence = [&] {
-    Words words(random() % 6);
-    for (std::string& word : words) word = std::to_string(random() % 3);
-    return words;
-  };
-  for (int trial = 0; trial < 300; ++trial) {
-    const Words reference = sentence(), hypothesis = sentence();
-    const WordErrors errors = CountWordErrors(reference, hypothesis);
-    EXPECT_EQ(errors.Total(), EditDistance(reference, hypothesis));
-    EXPECT_EQ(errors.insertions - errors.deletions, std::ssize(hypothesis) - std::ssize(reference));
-  }
-}
-
-using WerReportTest = InScratchFolder;
-
-TEST_F(WerReportTest, HasKaldisLines) {
-  PutFile("ref", "\xef\xbb\xbfu1 a b c\r\n\r\nu2\ta\r\nu3 a  b\r\nu4\r\n");
-  PutFile("hyp", "u4\nu2 a\nu1 a x c d\n");
-  PutFile("other", "v a\n");
-  EXPECT_EQ(WerReport(TextTable("ref"), TextTable("hyp")),
-            "%WER 66.67 [ 4 / 6, 1 ins, 2 del, 1 sub ] [PARTIAL]\n%SER 50.00 [ 2 / 4 ]\n"
-            "Scored 4 sentences, 1 not present in hyp.\n");
-  EXPECT_THAT(ErrorOf([] { WerReport(TextTable("ref"), TextTable("other")); }),
-              HasSubstr("other holds none"));
 }
 
 }  // namespace

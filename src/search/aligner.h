@@ -1,0 +1,44 @@
+// Forced alignment: the search over the grammar of one transcript.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/host_matrix.h"
+#include "search/search.h"
+#include "search/speller.h"
+
+namespace senone {
+
+struct Alignment {
+  SearchGraph graph;  // It names the path's words and states.
+  Hypothesis path;
+  double score;
+};
+
+// Threads may share it. A word that the speller cannot spell is an Error.
+class Aligner {
+ public:
+  // The speller must outlive it.
+  explicit Aligner(const Speller& speller) : speller_(speller), hmms_(speller.GetUnits()) {}
+
+  const HmmTable& Hmms() const { return hmms_; }
+
+  // Over all pronunciations and optional silences. There is none if the transcript does not fit: the frames
+  // are too few, or so unlike it that no path that survives pruning reaches its end.
+  std::optional<Alignment> Align(std::span<const std::string> words, const HostMatrix& log_likelihoods) const;
+
+  // An output for each frame, or none if the frames are too few. They are shared out equally among the
+  // states, with silence at both ends if there is room.
+  std::vector<int> FlatStart(std::span<const std::string> words, int frames) const;
+
+ private:
+  std::vector<std::vector<Spelling>> SpellAll(const Vocabulary& vocabulary) const;
+
+  const Speller& speller_;
+  HmmTable hmms_;
+};
+
+}  // namespace senone
