@@ -1,4 +1,4 @@
-# Each target first installs what it lacks; see tools/setup.sh.
+# Each target first installs what it lacks (tools/setup.sh), and then uses one of CMakePresets.json.
 #   make test JOBS=8 CMAKE_FLAGS=-DSENONE_CUDA=OFF
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
@@ -6,15 +6,16 @@ PREFIX ?= /usr/local
 SANITIZE ?= address,undefined
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?=
-comma := ,
+# Where tools/setup.sh puts a compiler or a CMake that is newer than the default one.
+export PATH := $(CURDIR)/build/deps/bin:$(PATH)
 
-.PHONY: build demo install package test sanitize fuzz lint format clean
+.PHONY: build demo install package test sanitize fuzz gcc13 lint format clean
 
 # A first build leaves the tests out, so that it needs no GoogleTest.
 build:
 	@tools/setup.sh build
-	cmake -B build -G Ninja $(if $(wildcard build/CMakeCache.txt),,-DSENONE_TESTS=OFF) $(CMAKE_FLAGS)
-	cmake --build build -j $(JOBS) --target programs senone-streaming
+	cmake --preset release $(if $(wildcard build/CMakeCache.txt),,-DSENONE_TESTS=OFF) $(CMAKE_FLAGS)
+	cmake --build --preset release -j $(JOBS) --target programs senone-streaming
 
 demo: build
 	@tools/setup.sh recipes
@@ -29,23 +30,27 @@ package: build
 
 test:
 	@tools/setup.sh build test
-	cmake -B build -G Ninja -DSENONE_TESTS=ON $(CMAKE_FLAGS)
-	cmake --build build -j $(JOBS)
-	ctest --test-dir build -j $(JOBS) --output-on-failure --no-tests=error
+	cmake --preset release -DSENONE_TESTS=ON $(CMAKE_FLAGS)
+	cmake --build --preset release -j $(JOBS)
+	ctest --preset release -j $(JOBS)
 
-sanitize: folder = build/sanitize-$(firstword $(subst $(comma), ,$(SANITIZE)))
+sanitize: preset = sanitize-$(if $(findstring thread,$(SANITIZE)),thread,address)
 sanitize:
 	@tools/setup.sh build test
-	cmake -B $(folder) -G Ninja -DSENONE_CUDA=OFF -DSENONE_SANITIZE=$(SANITIZE) $(CMAKE_FLAGS)
-	cmake --build $(folder) -j $(JOBS) --target senone-tests programs
-	TSAN_OPTIONS="suppressions='$(CURDIR)/tests/thread_sanitizer.supp'" ctest --test-dir $(folder) -j $(JOBS) --output-on-failure --no-tests=error
+	cmake --preset $(preset) -DSENONE_SANITIZE=$(SANITIZE) $(CMAKE_FLAGS)
+	cmake --build --preset $(preset) -j $(JOBS)
+	ctest --preset $(preset) -j $(JOBS)
 
 fuzz:
 	@tools/setup.sh build fuzz
-	cmake -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DSENONE_CUDA=OFF -DSENONE_FUZZ=ON \
-	  -DSENONE_SANITIZE=address,undefined $(CMAKE_FLAGS)
-	cmake --build build/fuzz -j $(JOBS)
+	cmake --preset fuzz $(CMAKE_FLAGS)
+	cmake --build --preset fuzz -j $(JOBS)
 	tests/fuzz/run.sh build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+gcc13:
+	@tools/setup.sh build test gcc13
+	cmake --preset gcc13 $(CMAKE_FLAGS)
+	cmake --build --preset gcc13 -j $(JOBS)
 
 lint:
 	@tools/setup.sh build test lint python

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(ScoreLive LANGUAGES CXX)
 
 find_package(Senone 0.1 REQUIRED)

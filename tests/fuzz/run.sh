@@ -13,7 +13,7 @@ mkdir -p "$build"/{logs,findings}
 grep -ohE '<[A-Za-z/!]+>|--[a-z0-9-]+|\b[A-Z]{7,}\b' docs/{components,formats,training,tnet}.md |
   sort -u | sed 's/.*/"&"/' >"$build/dictionary"
 
-ASAN_SYMBOLIZER_PATH=$(command -v llvm-symbolizer)
+ASAN_SYMBOLIZER_PATH=$(command -v llvm-symbolizer-22)
 export ASAN_SYMBOLIZER_PATH
 
 # In memory, as every input is written to files.
