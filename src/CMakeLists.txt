@@ -6,10 +6,12 @@ find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 import_library(dnnl HEADER oneapi/dnnl/dnnl.h LIBRARY dnnl)  # Debian's package file demands OpenCL.
-import_library(kissfft HEADER kissfft/kissfft.hh)
+import_library(kissfft HEADER kissfft/kiss_fftr.h LIBRARY kissfft-float)
+import_library(mpg123 HEADER mpg123.h LIBRARY mpg123)
 # Of ONNX, only the file format's classes: the rest registers every operator whenever a program starts.
 import_library(onnx_proto HEADER onnx/onnx_pb.h LIBRARY onnx_proto)
 import_library(sndfile HEADER sndfile.h LIBRARY sndfile)
+import_library(soxr HEADER soxr.h LIBRARY soxr)
 import_library(utf8proc HEADER utf8proc.h LIBRARY utf8proc)
 import_library(xxhash HEADER xxhash.h)
 
@@ -18,7 +20,7 @@ add_folder(base LIBRARIES utf8proc xxhash)
 add_folder(cumatrix USES base LIBRARIES dnnl OpenMP::OpenMP_CXX MODULES cuda)
 add_folder(ranks USES cumatrix MODULES mpi nccl)
 add_folder(io USES cumatrix LIBRARIES ZLIB::ZLIB)
-add_folder(audio USES io LIBRARIES kissfft sndfile)
+add_folder(audio USES io LIBRARIES kissfft mpg123 sndfile soxr)
 add_folder(language USES io)
 add_folder(search USES language LIBRARIES Boost::headers nlohmann_json::nlohmann_json)
 add_folder(model USES io LIBRARIES onnx_proto protobuf::libprotobuf)
@@ -34,7 +36,7 @@ target_compile_definitions(senone_base PRIVATE SENONE_VERSION="${PROJECT_VERSION
 target_compile_definitions(senone_cumatrix PRIVATE SENONE_WITH_CUDA=$<BOOL:${SENONE_CUDA}>)
 target_compile_definitions(senone_model PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 # These call libraries that are slow to load, so they stay objects of their own, which few programs link.
-set_property(SOURCE score/export_onnx.cc audio/audio.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE score/export_onnx.cc audio/audio_features.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 set_property(SOURCE search/transcript.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)  # Slow to compile.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # See loops.cc: a loop for each combination of an operation's options.

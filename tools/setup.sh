@@ -16,7 +16,7 @@ declare -A packages=(
   [lint]="clang-format-22 clang-tidy-22 shellcheck"
   [python]="python3-venv"
 )
-packages[build]+=" libutf8proc-dev libsndfile1-dev libkissfft-dev zlib1g-dev libonnx-dev libprotobuf-dev libopenmpi-dev openmpi-bin"
+packages[build]+=" libutf8proc-dev libsndfile1-dev libmpg123-dev libsoxr-dev libkissfft-dev zlib1g-dev libonnx-dev libprotobuf-dev libopenmpi-dev openmpi-bin"
 
 die() {
   echo "setup: $*" >&2

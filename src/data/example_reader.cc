@@ -51,8 +51,9 @@ void AppendFeatures(const HostMatrix& features, int frames, Examples& examples) 
 
 ExampleReader::ExampleReader(const DataOptions& options, DataShape shape)
     : ExampleReader{std::make_unique<TableReader>(options.features, options.htk),
-                    TargetTable::Open(options.targets, options.target_format, options.label_map), options,
-                    std::move(shape)} {}
+                    TargetTable::Open(options.targets, options.target_format, options.label_map,
+                                      {{}, options.htk.label_extension}),
+                    options, std::move(shape)} {}
 
 ExampleReader::ExampleReader(std::unique_ptr<TableReader> features, std::shared_ptr<TargetTable> targets,
                              const DataOptions& options, DataShape shape)

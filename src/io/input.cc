@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <utility>
@@ -18,7 +19,29 @@ namespace {
 
 constexpr std::size_t kReadBufferBytes = 1 << 15;
 
+// A `?` is any byte. No text starts with one of these.
+constexpr std::array<std::string_view, 14> kAudioSignatures = {
+    "RIFF????WAVE", "RIFX????WAVE", "RF64????WAVE", "riff.\x91\xcf", "FORM????AIF",
+    "NIST_1A\n  ",  {"fLaC\0", 5},  "fLaC\x80",     {"OggS\0", 5},   {".snd\0", 5},
+    {"caff\0", 5},  "ID3\2",        "ID3\3",        "ID3\4"};
+
+// peek(n) gives the first n bytes, or all that there are.
+template <class Peek>
+bool MatchesAudioSignature(Peek peek) {
+  return std::ranges::any_of(kAudioSignatures, [&](std::string_view signature) {
+    for (std::size_t i = 0; i < signature.size(); ++i) {
+      const std::string_view start = peek(i + 1);
+      if (start.size() <= i || (signature[i] != '?' && signature[i] != start[i])) return false;
+    }
+    return true;
+  });
+}
+
 }  // namespace
+
+bool HasAudioSignature(std::string_view start) {
+  return MatchesAudioSignature([&](std::size_t count) { return start.substr(0, count); });
+}
 
 FilePosition FilePosition::Of(std::string_view name) {
   const auto colon = name.find_last_not_of("0123456789");
@@ -39,7 +62,8 @@ Input::Input(std::string_view name) : name_(Trimmed(name)), buffer_(kReadBufferB
     descriptor_ = open(position.path.c_str(), O_RDONLY | O_CLOEXEC);
     if (descriptor_ < 0) FailWithErrno("cannot read " + position.path);
     owns_descriptor_ = true;
-    if (struct stat status{}; fstat(descriptor_, &status) == 0) size_when_opened_ = status.st_size;
+    if (struct stat status{}; fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode))
+      size_when_opened_ = status.st_size;
     InputFiles::Add(position.path);
     if (position.offset) Seek(*position.offset);
   }
@@ -63,7 +87,8 @@ std::size_t Input::ReadSome(char* to, std::size_t most) {
   if (count < 0) FailWithErrno("cannot read");
   end_offset_ += count;
   ended_ = count == 0;
-  if (ended_ && end_offset_ < size_when_opened_) Fail("the file was truncated while it was being read");
+  if (ended_ && end_offset_ < size_when_opened_.value_or(0))
+    Fail("the file was truncated while it was being read");
   if (ended_ && command_) command_->Finish();
   return count;
 }
@@ -106,7 +131,12 @@ bool Input::SkipIf(std::string_view expected) {
   return true;
 }
 
+bool Input::IsAtAudio() {
+  return MatchesAudioSignature([&](std::size_t count) { return Peek(count); });
+}
+
 void Input::SkipByteOrderMark() {
+  if (Tell() == 0 && IsAtAudio()) Fail("this is an audio file, but a list or a table belongs here");
   if (SkipIf("\xff\xfe") || SkipIf("\xfe\xff")) Fail("the text is saved as UTF-16; save it as UTF-8");
   if (SkipIf("\x1f\x8b")) Fail("the data is compressed with gzip; read it as 'gunzip -c FILE |'");
   while (SkipIf(kByteOrderMark)) {

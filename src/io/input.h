@@ -21,6 +21,9 @@ struct FilePosition {
   static FilePosition Of(std::string_view name);
 };
 
+// Whether a file that starts with these 12 bytes has the signature of a common audio format.
+bool HasAudioSignature(std::string_view start);
+
 // Buffered bytes from a name in Kaldi's notation: `-` (standard input), `command |`, `file:offset` or a file.
 // A command that failed is an Error as soon as its output ends. Only the constructor's errors name the
 // input; callers add Name() to the rest, with whatever else they know.
@@ -61,6 +64,12 @@ class Input {
     return bytes;
   }
 
+  // Up to `most` bytes, without waiting for more than the first. Valid until the next call.
+  std::string_view TakeSome(std::size_t most) {
+    if (most > 0) Peek(1);
+    return Take(std::min(most, end_ - next_));
+  }
+
   // A damaged header cannot claim memory: a file must hold the bytes, and for a pipe it grows as they arrive.
   template <class T>
   void ReadArray(std::size_t count, std::vector<T>& values) {
@@ -88,7 +97,11 @@ class Input {
   // The next line that holds more than blanks and marks, trimmed.
   std::optional<std::string> Line();
 
+  bool IsAtAudio();  // It asks a pipe for no more than is needed to tell.
+
   void Seek(std::int64_t offset);
+  std::int64_t Tell() const { return end_offset_ - static_cast<std::int64_t>(end_ - next_); }
+  std::optional<std::int64_t> FileSize() const { return size_when_opened_; }  // Of a regular file.
 
   // Lets a command run to its end, to learn whether it succeeded.
   void Finish();
@@ -109,9 +122,9 @@ class Input {
   bool owns_descriptor_ = false;
   bool ended_ = false;
   std::vector<char> buffer_;
-  std::size_t next_ = 0, end_ = 0;     // The unread part of the buffer.
-  std::int64_t end_offset_ = 0;        // Where in the file the buffer ends.
-  std::int64_t size_when_opened_ = 0;  // Of a file.
+  std::size_t next_ = 0, end_ = 0;  // The unread part of the buffer.
+  std::int64_t end_offset_ = 0;     // Where in the file the buffer ends.
+  std::optional<std::int64_t> size_when_opened_;
 };
 
 }  // namespace senone

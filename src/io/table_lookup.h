@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/log.h"
 #include "io/table_reader.h"
@@ -27,6 +28,8 @@ class TableLookup {
 
   const std::string& Name() const { return table_.Name(); }
   std::string Where(std::string_view key) const { return table_.Where(key); }
+
+  const std::vector<SkippedEntry>& Skipped() const { return table_.Skipped(); }
 
   // Null if the table has no such key. Valid until the next call.
   const Value* Find(const std::string& key) {

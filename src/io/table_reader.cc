@@ -1,6 +1,8 @@
 #include "io/table_reader.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 #include <utility>
 
 #include "base/log.h"
@@ -25,24 +27,43 @@ TableReader::TableReader(std::string_view rspecifier, const HtkOptions& htk)
 TableReader::TableReader(HtkList list, const HtkOptions& htk)
     : specifier_{.htk = true}, htk_(std::make_unique<HtkReader>(std::move(list), htk)) {}
 
+TableReader::TableReader(std::unique_ptr<MatrixSource> source) : source_(std::move(source)) {}
+
+const std::string& TableReader::Name() const {
+  return source_ ? source_->Name() : htk_ ? htk_->List().name : input_->Name();
+}
+
 std::string TableReader::Where(std::string_view key) const {
   return fmt::format("{}, utterance {}", Name(), key);
 }
 
-bool TableReader::Attempt(const std::string& where, const std::function<void()>& body) const {
-  try {
-    WithContext(where, body);
-    return true;
-  } catch (const Error& error) {
-    if (!specifier_.permissive) throw;
-    Warn("{} (passed over, as the flag 'p' allows)", error.what());
-    return false;
-  }
+// An empty key stands for the table as a whole.
+bool TableReader::Attempt(const std::string& key, const std::function<void()>& body) {
+  return WithContext(key.empty() ? Name() : Where(key), [&] {
+    try {
+      body();
+      return true;
+    } catch (const Error& error) {
+      if (!specifier_.permissive) throw;
+      Skip(key, error.what());
+      return false;
+    }
+  });
+}
+
+void TableReader::Skip(const std::string& key, std::string reason) {
+  // That is no fault of the entry, and to skip it would make the result depend on the machine. WithContext
+  // and FailWithErrno have made it an Error like any other.
+  if (reason.contains(": out of memory") || reason.ends_with(std::strerror(ENOMEM))) throw Error(reason);
+  if (specifier_.archive) reason += "; the rest of the archive is not read";
+  Warn("{}: {} ({})", key.empty() ? Name() : Where(key), reason,
+       source_ ? "skipped" : "passed over, as the flag 'p' allows");
+  skipped_.push_back({key, std::move(reason)});
 }
 
 bool TableReader::NextInArchive(const ReadValue& read) {
   if (damaged_) return false;
-  damaged_ = !Attempt(Name(), [&] {
+  damaged_ = !Attempt("", [&] {
     input_->SkipBlanksAndMarks();
     const std::string_view key = input_->Word();
     if (std::ranges::any_of(key, [](unsigned char byte) { return byte < ' '; })) {
@@ -52,7 +73,7 @@ bool TableReader::NextInArchive(const ReadValue& read) {
     entry_.key = key;
   });
   if (damaged_ || entry_.key.empty()) return false;
-  damaged_ = !Attempt(Where(entry_.key), [&] {
+  damaged_ = !Attempt(entry_.key, [&] {
     if (!input_->SkipIf(" ")) input_->SkipIf("\t");
     if (input_->PeekByte() == Input::kEnd) Input::FailTruncated();
     ValueReader reader(*input_);
@@ -63,6 +84,7 @@ bool TableReader::NextInArchive(const ReadValue& read) {
 
 void TableReader::RequireKaldiTable() const {
   if (htk_) Fail("{}: HTK files can hold only features and dense targets", Name());
+  if (source_) Fail("{} can give only features", Name());
 }
 
 const ScriptEntry* TableReader::NextEntry() {
@@ -75,7 +97,7 @@ const ScriptEntry* TableReader::NextEntry() {
 
 bool TableReader::ReadEntry(const ScriptEntry& entry, const ReadValue& read) {
   if (!entry.range.empty()) Fail("{}: only features can be cut by a range", Where(entry.key));
-  return Attempt(Where(entry.key), [&] { locations_.Read(entry.location, read); });
+  return Attempt(entry.key, [&] { locations_.Read(entry.location, read); });
 }
 
 bool TableReader::NextInHtkList(HostMatrix& matrix) {
@@ -90,7 +112,21 @@ bool TableReader::NextInHtkList(HostMatrix& matrix) {
       matrix = std::move(features.frames);
       period_ = features.period;
     };
-    if (IsWanted() && Attempt(Where(logical_name_), read)) return true;
+    if (IsWanted() && Attempt(logical_name_, read)) return true;
+  }
+  return false;
+}
+
+bool TableReader::NextInSource(HostMatrix& matrix) {
+  while (const std::string* key = source_->NextKey()) {
+    entry_.key = *key;
+    if (!IsWanted()) continue;
+    const bool is_read = WithContext(Where(*key), [&] {
+      const std::optional<std::string> fault = source_->Read(matrix, /*may_read_ahead=*/!IsFiltered());
+      if (fault) Skip(*key, *fault);
+      return !fault;
+    });
+    if (is_read) return true;
   }
   return false;
 }
@@ -106,6 +142,7 @@ bool TableReader::Next(const ReadValue& read) {
 
 bool TableReader::NextMatrix(HostMatrix& matrix) {
   if (htk_) return NextInHtkList(matrix);
+  if (source_) return NextInSource(matrix);
   const auto read = [&](ValueReader& reader) {
     reader.Matrix(matrix);
     if (!entry_.range.empty()) matrix = CutRange(matrix, entry_.range);

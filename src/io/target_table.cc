@@ -1,5 +1,6 @@
 #include "io/target_table.h"
 
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <unordered_map>
@@ -37,6 +38,7 @@ class KaldiTargets final : public TargetTable {
   void ExpectOnly(const KeyTest& is_expected) override { table_.ExpectOnly(is_expected); }
   void Forget(const UtteranceId& utterance) override { table_.Forget(utterance.key); }
   void Finish() override { table_.Finish(); }
+  std::vector<SkippedEntry> Skipped() const override { return table_.Skipped(); }
 
  private:
   TableLookup<Posterior> table_;
@@ -44,20 +46,28 @@ class KaldiTargets final : public TargetTable {
 
 class MlfTargets final : public TargetTable {
  public:
-  MlfTargets(std::string_view name, std::string_view label_map, Renaming label_files)
-      : mlf_(name, label_map), label_files_(std::move(label_files)) {
+  MlfTargets(std::string_view name, std::string_view label_map, const Renaming& label_files)
+      : mlf_(name, label_map), label_files_{label_files} {
+    // HVite calls its alignments .rec, and other aligners have other names for them.
+    const std::vector<std::string>& others = mlf_.Extensions();
+    if (label_files.extension == "lab" || std::ranges::count(others, label_files.extension) == 0) {
+      for (const std::string& extension : others) label_files_.push_back({label_files.directory, extension});
+    }
     traits_ = {.name = mlf_.Name(), .by_logical_name = true, .labels = mlf_.MappedLabels()};
   }
 
   const Posterior* Find(const UtteranceId& utterance, int frames) override {
-    found_ = WithContext(Where(utterance),
-                         [&] { return mlf_.Find(label_files_.Of(utterance), frames, utterance.period); });
-    return found_ ? &*found_ : nullptr;
+    for (const Renaming& names : label_files_) {
+      found_ = WithContext(Where(utterance),
+                           [&] { return mlf_.Find(names.Of(utterance), frames, utterance.period); });
+      if (found_) return &*found_;
+    }
+    return nullptr;
   }
 
  private:
   Mlf mlf_;
-  Renaming label_files_;
+  std::vector<Renaming> label_files_;  // The names to look for, in order.
   std::optional<Posterior> found_;
 };
 

@@ -9,6 +9,7 @@
 
 #include "io/htk/names.h"
 #include "io/posterior.h"
+#include "io/skipped_entry.h"
 #include "io/utterance_id.h"
 
 namespace senone {
@@ -46,6 +47,7 @@ class TargetTable {
   virtual void ExpectOnly(const KeyTest& /*is_expected*/) {}
   virtual void Forget(const UtteranceId& /*utterance*/) {}
   virtual void Finish() {}
+  virtual std::vector<SkippedEntry> Skipped() const { return {}; }
 
  protected:
   Traits traits_;

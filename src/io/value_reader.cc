@@ -91,7 +91,10 @@ int ValueReader::Length(std::string_view unit) {
 
 void ValueReader::ExpectOpeningBracket() {
   if (input_.SkipBlanks() == Input::kEnd) Input::FailTruncated();
-  if (!input_.SkipIf("[")) Fail("expected '[', found {}", Quoted(input_.PeekWord()));
+  if (input_.SkipIf("[")) return;
+  if (input_.IsAtAudio() || input_.Peek(5) == "AUDIO")
+    Fail("this holds audio; senone-fbank makes features of it");
+  Fail("expected '[', found {}", Quoted(input_.PeekWord()));
 }
 
 bool ValueReader::SkipClosingBracket() {
@@ -132,6 +135,8 @@ void ValueReader::BinaryReals(bool doubles, std::size_t count, std::vector<float
 std::vector<float> ValueReader::Vector() {
   if (!binary_) return TextVector<float>();
   const std::string tag = Token();
+  if (tag == "FM" || tag == "DM" || IsCompressedMatrixTag(tag))
+    Fail("expected a vector, but this holds matrices ({})", tag);
   if (tag != "FV" && tag != "DV") Fail("expected a vector, found {}", Quoted(tag));
   std::vector<float> values;
   BinaryReals(tag == "DV", Length("values"), values);
@@ -140,7 +145,11 @@ std::vector<float> ValueReader::Vector() {
 
 void ValueReader::Matrix(HostMatrix& matrix) {
   if (!binary_) return TextMatrix(matrix);
+  if (input_.PeekByte() == sizeof(int))
+    Fail("expected a matrix, but this holds vectors of whole numbers, such as alignments, or posteriors");
   const std::string tag = Token();
+  if (tag == "FV" || tag == "DV")
+    Fail("expected a matrix, but this holds vectors ({}), such as i-vectors or weights", tag);
   if (IsCompressedMatrixTag(tag)) return ReadCompressedMatrix(input_, tag, matrix);
   if (tag != "FM" && tag != "DM") Fail("expected a matrix, found {}", Quoted(tag));
   matrix.rows = Int();
@@ -152,6 +161,8 @@ void ValueReader::Matrix(HostMatrix& matrix) {
 void ValueReader::TextMatrix(HostMatrix& matrix) {
   matrix.rows = matrix.cols = 0;
   matrix.values.clear();
+  if (const int first = input_.SkipBlanks(); first >= '0' && first <= '9')
+    Fail("expected '[', found {}; does this hold vectors, such as alignments?", Quoted(input_.PeekWord()));
   ExpectOpeningBracket();
   while (!SkipClosingBracket()) TextRow(matrix, ']');
 }

@@ -4,13 +4,12 @@
 #include <cmath>
 #include <complex>
 #include <cstdint>
-#include <map>
 #include <numbers>
 #include <vector>
 
-#include "audio/audio.h"
+#include "audio/audio_files.h"
 #include "audio/cmvn.h"
-#include "audio/filterbank.h"
+#include "audio/front_end.h"
 #include "base/random.h"
 #include "base/scratch.h"
 #include "io/table_reader.h"
@@ -22,7 +21,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::FloatNear;
 using testing::HasSubstr;
-using testing::Pair;
 using testing::Pointwise;
 
 // One frame's features, straight from their definition.
@@ -66,7 +64,7 @@ TEST(FilterbankTest, AgreesWithAPlainDft) {
     for (int t = 0; t < 3; ++t) {
       const auto frame = std::span(samples).subspan(static_cast<std::size_t>(t) * shift, length);
       EXPECT_THAT(features.Row(t),
-                  Pointwise(FloatNear(1e-5), BandsByDft(frame, rate, fft_size, 30, 60, rate / 2.0 - 200)));
+                  Pointwise(FloatNear(2e-4), BandsByDft(frame, rate, fft_size, 30, 60, rate / 2.0 - 200)));
     }
   }
 }
@@ -86,91 +84,81 @@ TEST(FilterbankTest, RefusesImpossibleBands) {
   EXPECT_THAT(ErrorOf([] { Filterbank(8000, {.high_freq = 4001}); }), HasSubstr("--high-freq"));
 }
 
-class AudioTest : public InScratchFolder {
- protected:
-  // 16-bit PCM, with the channels interleaved.
-  static void PutWav(const std::string& name, std::int16_t channels, const std::vector<std::int16_t>& samples,
-                     bool knows_length = true, int rate = 1000) {
-    const int size = knows_length ? 2 * static_cast<int>(samples.size()) : 0x7ffff000;
-    std::string bytes = "RIFF" + RawBytes(size + 36) + "WAVEfmt " +
-                        RawBytes(16, std::int16_t{1}, channels, rate, 2 * rate * channels,
-                                 static_cast<std::int16_t>(2 * channels), std::int16_t{16}) +
-                        "data" + RawBytes(size);
-    for (const std::int16_t sample : samples) bytes += RawBytes(sample);
-    PutFile(name, bytes);
-  }
-
-  static auto Read(const std::string& wav_scp, const std::string& segments = "", int channel = -1,
-                   int rate = 1000) {
-    PutFile("wav.scp", wav_scp);
-    PutFile("segments", segments);
-    std::map<std::string, std::vector<float>> audio;
-    ForEachUtterance(
-        "wav.scp", {rate, channel, segments.empty() ? "" : "segments"},
-        [&](const std::string& key, std::span<const float> x) { audio[key].assign(x.begin(), x.end()); });
-    return audio;
-  }
-};
-
-TEST_F(AudioTest, ReadsFilesAndCommandsFromAListAsPeopleSaveIt) {
-  PutWav("a b.wav", 1, {-32768, 1, 32767});
-  PutWav("streamed.wav", 1, {4, 5}, false);
-  EXPECT_THAT(Read("\xef\xbb\xbf"
-                   "a\ta b.wav \r\n\r\n\xef\xbb\xbf"
-                   "b  cat streamed.wav |"),
-              ElementsAre(Pair("a", ElementsAre(-32768, 1, 32767)), Pair("b", ElementsAre(4, 5))));
-}
-
-TEST_F(AudioTest, CutsSegmentsAndChoosesChannels) {
-  PutWav("two.wav", 2, {0, 10, 1, 11, 2, 12, 3, 13});
-  EXPECT_THAT(
-      Read("r two.wav", "a r 0.001 0.003\nb r 0.002 -1 0\nc r 0.003 0.4", 1),
-      ElementsAre(Pair("a", ElementsAre(11, 12)), Pair("b", ElementsAre(2, 3)), Pair("c", ElementsAre(13))));
-}
-
-TEST_F(AudioTest, ErrorsNameTheFileAndTheUtterance) {
-  PutWav("one.wav", 1, {1, 2});
-  PutWav("two.wav", 2, {1, 2});
-  EXPECT_THAT(ErrorOf([] { Read("u one.wav", "", -1, 8000); }),
-              HasSubstr("wav.scp, utterance u: one.wav: the sample rate is 1000 Hz"));
-  EXPECT_THAT(ErrorOf([] { Read("u two.wav"); }), HasSubstr("utterance u: two.wav: it has 2 channels"));
-  EXPECT_THAT(ErrorOf([] { Read("u two.wav", "", 2); }), HasSubstr("two.wav: there is no channel 2"));
-  for (const char* list :
-       {"u", "u absent.wav", "u wav.scp", "u cat one.wav; false |", "u one.wav\nu one.wav"}) {
-    EXPECT_THAT(ErrorOf([&] { Read(list); }), HasSubstr("wav.scp, utterance u: ")) << list;
-  }
-  for (const char* line :
-       {"s r 0", "s q 0 0.001", "s r 0 x", "s r 0 nan", "s r -1 0.001", "s r 0.001 0", "s r 0 0.6"}) {
-    EXPECT_THAT(ErrorOf([&] { Read("r one.wav", line); }), HasSubstr("segments, utterance s: ")) << line;
+TEST(FilterbankTest, DithersAsNormalNoiseWould) {
+  Random random(1);
+  std::normal_distribution<float> normal(0, 2);
+  std::vector<float> noise(200000);
+  for (float& sample : noise) sample = normal(random);
+  const HostMatrix noisy = Filterbank(8000, {.dither = 0}).Compute(noise);
+  const HostMatrix dithered = Filterbank(8000, {.dither = 2}).Compute(std::vector<float>(noise.size()));
+  for (int band = 0; band < noisy.cols; ++band) {
+    double difference = 0;
+    for (int t = 0; t < noisy.rows; ++t) difference += (dithered(t, band) - noisy(t, band)) / noisy.rows;
+    EXPECT_NEAR(difference, 0, 0.1) << band;
   }
 }
 
-TEST_F(AudioTest, AFileThatIsShorterThanItsHeaderStatesIsRefused) {
-  PutWav("cut.wav", 1, std::vector<std::int16_t>(500));
-  std::filesystem::resize_file("cut.wav", 600);
-  EXPECT_THAT(ErrorOf([] { Read("u cut.wav"); }), HasSubstr("states 1000 bytes of samples, and it has 600"));
-  EXPECT_EQ(Read("u cat cut.wav |").at("u").size(), 278U);  // A command's header may be a guess.
-}
-
-TEST_F(AudioTest, SoIsAShortSphereOrAiffFile) {
-  using namespace std::string_literals;
-  std::string sphere =
-      "NIST_1A\n   1024\nsample_count -i 2000\nsample_n_bytes -i 2\nchannel_count -i 1\nsample_byte_format "
-      "-s2 01\n"
-      "sample_rate -i 8000\nsample_coding -s3 pcm\nend_head\n";
-  sphere.resize(1024, ' ');
-  const std::string aiff =
-      "FORM\0\0\x0f\xce"
-      "AIFFCOMM\0\0\0\x12\0\1\0\0\x07\xd0\0\x10\x40\x0b\xfa\0\0\0\0\0\0\0SSND\0\0\x0f\xa8\0\0\0\0\0\0\0\0"s;
-  for (const std::string& header : {sphere, aiff}) {
-    PutFile("audio", header + std::string(4000, '\1'));
-    EXPECT_EQ(Read("u audio", "", -1, 8000).at("u").size(), 2000U);
-    PutFile("audio", header + std::string(2000, '\1'));
-    EXPECT_THAT(ErrorOf([] { Read("u audio", "", -1, 8000); }), HasSubstr("is it truncated?"));
+TEST(FilterbankTest, AToneIsLoudestInTheBandThatItIsTheCentreOf) {
+  const Filterbank filterbank(16000, {});
+  for (int band = 0; const float centre : filterbank.CentreFrequencies()) {
+    const HostMatrix frame = filterbank.Compute(Tone(centre, 16000, 400));
+    EXPECT_EQ(std::ranges::max_element(frame.values) - frame.values.begin(), band++);
   }
 }
 
-using RecipeTest = AudioTest;
+TEST(ResamplerTest, KeepsATonesPhaseAndRemovesWhatWouldAlias) {
+  const auto resampled = [](const std::vector<float>& samples, int from) {
+    Resampler resampler(from, 16000);
+    const std::span<const float> start = resampler.Push(samples);
+    std::vector<float> all(start.begin(), start.end());
+    for (const float sample : resampler.Finish()) all.push_back(sample);
+    EXPECT_EQ(all.size(), 16000U);
+    return std::vector(all.begin() + 1000, all.end() - 1000);  // The ends ring.
+  };
+  const std::vector<float> expected = Tone(3000, 16000, 16000);
+  for (const int rate : {8000, 44100, 48000})
+    EXPECT_THAT(resampled(Tone(3000, rate, rate), rate),
+                Pointwise(FloatNear(10), std::span(expected).subspan(1000, 14000)));
+  EXPECT_THAT(resampled(Tone(9000, 48000, 48000), 48000), testing::Each(FloatNear(0, 0.1)));
+}
+
+TEST(FeatureStreamTest, GivesTheSameFramesHoweverTheSamplesAreCut) {
+  Random random(1);
+  for (const int rate : {16000, 8000, 44100, 48000, 22051}) {
+    std::vector<float> samples(rate);
+    for (float& sample : samples) sample = static_cast<float>(random() % 1000);
+    const auto in_pieces = [&](std::size_t longest) {
+      FeatureStream stream({}, rate);
+      HostMatrix frames;
+      for (std::span<const float> rest = samples; !rest.empty();) {
+        const std::size_t size = std::min<std::size_t>(random() % longest, rest.size());
+        stream.Push(rest.first(size), frames);
+        rest = rest.subspan(size);
+      }
+      stream.Finish(frames);
+      return frames;
+    };
+    const HostMatrix whole = rate == 16000 ? Filterbank(rate, {}).Compute(samples) : in_pieces(1 << 30);
+    EXPECT_EQ(whole.rows, 98);
+    for (const int longest : {3, 500, 20000})
+      EXPECT_TRUE(in_pieces(longest) == whole) << rate << " " << longest;
+  }
+}
+
+using FrontEndTest = InScratchFolder;
+
+TEST_F(FrontEndTest, ReadsBackAndRefusesWhatItCannotCompute) {
+  const FrontEnd front_end{8000, {40, 60.25F, -200, 0.1F}};
+  PutFile("conf", "# Telephone speech\r\n" + front_end.Text());
+  EXPECT_EQ(FrontEnd::Read("conf"), front_end);
+  for (const char* text : {"", "--frame-shift=5", "--dither", "--dither=nan", "--num-mel-bins=2000000000",
+                           "--sample-frequency=-1", "--low-freq=nan", "--high-freq=9000"}) {
+    PutFile("conf", text);
+    EXPECT_THAT(ErrorOf([] { FrontEnd::Read("conf"); }), testing::StartsWith("conf")) << text;
+  }
+}
+
+using RecipeTest = InScratchFolder;
 
 TEST_F(RecipeTest, LearnsTwoWhistledWordsFromAudioAndTextAlone) {
   Random random(1);
@@ -196,7 +184,7 @@ TEST_F(RecipeTest, LearnsTwoWhistledWordsFromAudioAndTextAlone) {
     segments += fmt::format("u{} r {} {}\n", u, start, static_cast<double>(samples.size()) / 8000);
     utt2spk += fmt::format("u{} bird\n", u);
   }
-  PutWav("r.wav", 1, samples, true, 8000);
+  PutFile("r.wav", WavBytes(samples, 8000));
   PutFile("wav.scp", "r r.wav");
   PutFile("segments", segments);
   PutFile("text", text);

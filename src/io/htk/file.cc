@@ -38,7 +38,13 @@ struct HtkHeader {
   }
 
   bool IsCompressed() const { return HtkKind{kind}.Has(HtkKind::kCompressed); }
-  int ValueBytes() const { return IsCompressed() ? sizeof(std::int16_t) : sizeof(float); }
+  // A waveform has one sample a row. Wider rows of that kind are floats, from a writer that left the kind 0.
+  bool HasShorts() const {
+    const int base = HtkKind{kind}.Base();
+    return IsCompressed() || base == HtkKind::kIntegerReflections || base == HtkKind::kDiscrete ||
+           (base == HtkKind::kWaveform && row_bytes == sizeof(std::int16_t));
+  }
+  int ValueBytes() const { return HasShorts() ? sizeof(std::int16_t) : sizeof(float); }
   int Cols() const { return row_bytes / ValueBytes(); }
   int Frames() const { return rows - (IsCompressed() ? kScaleRows : 0); }
   std::int64_t OffsetOfRow(int row) const {
@@ -87,7 +93,15 @@ class BinaryHtkFile {
   HostMatrix Frames(int first, int count) {
     const int cols = header_.Cols();
     const std::size_t size = static_cast<std::size_t>(count) * cols;
-    if (!header_.IsCompressed()) return {count, cols, Read<float>(first, size)};
+    if (!header_.HasShorts()) return {count, cols, Read<float>(first, size)};
+    if (!header_.IsCompressed()) {
+      const auto shorts = Read<std::int16_t>(first, size);
+      HostMatrix frames{count, cols, {shorts.begin(), shorts.end()}};
+      if (HtkKind{header_.kind}.Base() == HtkKind::kIntegerReflections) {
+        for (float& value : frames.values) value /= std::numeric_limits<std::int16_t>::max();
+      }
+      return frames;
+    }
     // value = (short + B) / A, where A and B are the rows of floats.
     const HostMatrix scales{2, cols, Read<float>(0, std::size_t{2} * cols)};
     const auto shorts = Read<std::int16_t>(HtkHeader::kScaleRows + first, size);

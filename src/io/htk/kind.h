@@ -7,7 +7,8 @@
 namespace senone {
 
 struct HtkKind {
-  static constexpr int kBaseMask = 077, kUser = 9, kAnonymous = 12;
+  static constexpr int kBaseMask = 077, kWaveform = 0, kIntegerReflections = 5, kUser = 9, kDiscrete = 10,
+                       kAnonymous = 12;
   static constexpr int kEnergy = 0100, kNoStaticEnergy = 0200, kDelta = 0400, kAcceleration = 01000,
                        kCompressed = 02000, kZeroMean = 04000, kChecksum = 010000, kC0 = 020000,
                        kThird = 0100000;

@@ -64,6 +64,7 @@ Mlf::Mlf(std::string_view name, std::string_view label_map)
     if (line.starts_with('#')) return;
     if (!open_entry) {
       patterns_.Add(open_entry.emplace(PatternOn(line)));
+      NoteExtension(*open_entry);
     } else if (line.starts_with('.')) {
       entry_bounds_.push_back(segments_.size());
       open_entry.reset();
@@ -73,6 +74,14 @@ Mlf::Mlf(std::string_view name, std::string_view label_map)
   });
   if (open_entry)
     Fail("{}: the last entry, {}, has no line '.' at its end; is it truncated?", name_, *open_entry);
+}
+
+void Mlf::NoteExtension(std::string_view pattern) {
+  constexpr std::size_t kMostExtensions = 8;
+  const std::string_view ending = pattern.substr(WithoutExtension(pattern).size());
+  if (ending.size() > 1 && extensions_.size() < kMostExtensions &&
+      std::ranges::count(extensions_, ending.substr(1)) == 0)
+    extensions_.emplace_back(ending.substr(1));
 }
 
 std::optional<Posterior> Mlf::Find(const std::string& label_file, int frames, int period) const {

@@ -20,6 +20,9 @@ class Mlf {
 
   const std::string& Name() const { return name_; }
   std::vector<std::string> MappedLabels() const { return {labels_.begin(), labels_.begin() + num_mapped_}; }
+  const std::vector<std::string>& Extensions() const {
+    return extensions_;
+  }  // The first few that patterns have.
 
   // A label for each of the frames, or for fewer if the entry ends early. Nothing if no pattern matches.
   std::optional<Posterior> Find(const std::string& label_file, int frames, int period) const;
@@ -30,7 +33,10 @@ class Mlf {
     int label;
   };
 
+  void NoteExtension(std::string_view pattern);
+
   std::string name_, map_name_;
+  std::vector<std::string> extensions_;
   // The map's names, then those that only the MLF has. Those are an error only in an entry that is used.
   std::vector<std::string> labels_;
   int num_mapped_;

@@ -8,6 +8,7 @@
 namespace senone {
 namespace {
 
+constexpr const char* kLabelExtensionKey = "SOURCETRANSCEXT";
 constexpr int kWidestWindow = 1000, kWidestMargin = 10000;
 
 std::vector<int> ParseWindows(const std::string& text) {
@@ -35,10 +36,13 @@ HtkOptions HtkOptions::Read(std::string_view name) {
   HtkOptions options;
   HtkSettings settings;
   options.Register(settings);
+  settings.Add({kLabelExtensionKey, "The extension of the names in an MLF"}, &options.label_extension);
   settings.ReadFile(name, "TNET");
   settings.Apply();
   std::string& keys = options.keys.emplace();
-  for (const auto& [key, value] : settings.Values()) keys += fmt::format("{} = \"{}\"\n", key, value.text);
+  for (const auto& [key, value] : settings.Values()) {
+    if (key != kLabelExtensionKey) keys += fmt::format("{} = \"{}\"\n", key, value.text);
+  }
   return options;
 }
 

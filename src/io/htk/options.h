@@ -31,7 +31,8 @@ struct HtkOptions {
   std::vector<int> listed_windows;      // If given, they stand in for those, and set the number of orders.
   MaskedFiles means, variances;
   std::string global_scale;
-  std::optional<std::string> keys;  // After Read: the text of a file that gives these options again.
+  std::optional<std::string> keys;      // After Read: the text of a file that gives these options again.
+  std::string label_extension = "lab";  // It concerns the targets, so it is not among the keys.
 
   // From a file of TNet's keys, bare or with the prefix TNET.
   static HtkOptions Read(std::string_view name);
