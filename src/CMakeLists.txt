@@ -25,9 +25,9 @@ add_folder(language USES io)
 add_folder(search USES language LIBRARIES Boost::headers nlohmann_json::nlohmann_json)
 add_folder(model USES io LIBRARIES onnx_proto protobuf::libprotobuf)
 add_folder(nnet USES model)
-add_folder(bundle USES nnet)
+add_folder(bundle USES audio language nnet)
 add_folder(score USES bundle)
-add_folder(data USES nnet ranks)
+add_folder(data USES audio language nnet ranks)
 add_folder(train USES bundle data LIBRARIES Boost::headers nlohmann_json::nlohmann_json)
 add_folder(cli USES score search train LIBRARIES Boost::program_options)
 
@@ -40,7 +40,7 @@ set_property(SOURCE score/export_onnx.cc audio/audio_features.cc PROPERTY SKIP_U
 set_property(SOURCE search/transcript.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)  # Slow to compile.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # See loops.cc: a loop for each combination of an operation's options.
-  set_property(SOURCE cumatrix/cpu/loops.cc cumatrix/cpu/quantize.cc
+  set_property(SOURCE cumatrix/cpu/graph_loops.cc cumatrix/cpu/loops.cc cumatrix/cpu/quantize.cc
                PROPERTY COMPILE_OPTIONS -ffp-contract=fast --param=max-unswitch-insns=1000)
 endif()
 

@@ -23,6 +23,12 @@ std::unique_ptr<TableReader> OpenAudioFeatures(AudioList list, const FrontEnd& f
   return std::make_unique<TableReader>(MakeAudioSource(std::move(list), front_end, options, threads));
 }
 
+std::unique_ptr<TableReader> OpenFeatures(const std::string& input, const HtkOptions& htk,
+                                          const std::optional<FrontEnd>& front_end, int threads) {
+  if (front_end && IsAudioInput(input)) return OpenAudioFeatures(input, *front_end, threads);
+  return std::make_unique<TableReader>(input, htk);
+}
+
 bool IsAudioInput(const std::string& argument) {
   std::error_code absent;
   if (std::filesystem::is_directory(argument, absent)) return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "audio/files/audio_list.h"
@@ -22,6 +23,10 @@ std::unique_ptr<TableReader> OpenAudioFeatures(const std::string& input, const F
                                                int threads);
 std::unique_ptr<TableReader> OpenAudioFeatures(AudioList list, const FrontEnd& front_end, int threads,
                                                const AudioOptions& options = {});
+
+// A table of features or, for a model that has a front end, audio.
+std::unique_ptr<TableReader> OpenFeatures(const std::string& input, const HtkOptions& htk,
+                                          const std::optional<FrontEnd>& front_end, int threads);
 
 // Whether an argument names such an input, and not a table.
 bool IsAudioInput(const std::string& argument);

@@ -7,7 +7,7 @@
 
 int main(int argc, char** argv) {
   using namespace senone;
-  const Usage usage{"nnet-forward", "<model-or-exp-dir> <features> <scores-out>",
+  const Usage usage{"nnet-forward", "<model-or-exp-dir> <features-or-audio> <scores-out>",
                     "Runs each utterance through a model, for a decoder to read.\n"
                     "A directory of nnet-train's gives the model, its feature transform and its priors.",
                     "--log-likelihoods exp/lstm scp:feats.scp ark:-"};
@@ -25,6 +25,8 @@ int main(int argc, char** argv) {
     ModelBundle model = scoring.Read(arguments[0]);
     options.htk = model.HtkOptionsFor(arguments[1], options.htk);
     options.training_moments = model.feature_moments;
+    options.front_end = model.front_end;
+    options.audio_threads = device.Threads();
     ForwardTables(
         scoring.ScorerFor(std::move(model)), options, [&] { return device.Open(); }, arguments[1],
         arguments[2]);

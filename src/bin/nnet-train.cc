@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "audio/audio_features.h"
 #include "base/log.h"
 #include "cli/device_options.h"
 #include "cli/rank_options.h"
@@ -64,8 +65,55 @@ TrainingData ReadFrameTargets(RunOptions& options, ModelBundle& model, const Wor
   DataOptions& tables = options.data.tables;
   model.htk = tables.htk = model.HtkOptionsFor(tables.features, tables.htk);
   DataShape shape = DataShapeOf(model.transform, model.network, options.trainer);
-  if (options.start.TakesOutputsFromData()) shape.num_outputs = options.num_outputs;
+  if (options.start.TakesOutputsFromData()) {
+    shape.num_outputs = options.num_outputs;
+    model.units.reset();
+  }
+  if (model.units) model.lexicon = model.LexiconOfRun();
+  tables.front_end = model.front_end;
   return {options.data, shape, workplace.Scratch(), options.trainer.sharing};
+}
+
+TrainingData ReadTranscribed(RunOptions& options, ModelBundle& model, const Workplace& workplace) {
+  DataOptions& tables = options.data.tables;
+  model.htk = tables.htk = model.HtkOptionsFor(tables.features, tables.htk);
+  options.data.spoken =
+      options.transcripts.Open(options.trainer.objective, options.data, model, options.start);
+  options.run.starts_trained = options.run.starts_trained && !options.start.new_output_layer;
+  DataShape shape = DataShapeOf(model.transform, model.network, options.trainer);
+  shape.num_outputs = options.data.spoken->GetTranscripts().GetUnits().NumOutputs();
+  if (options.start.architecture) shape.stride = options.start.sizes.stride;
+  TrainingData data(options.data, shape, workplace.Scratch(), options.trainer.sharing);
+  options.trainer.transcripts =
+      std::make_shared<TranscriptTraining>(data.Spoken()->Objective(), data.Spoken()->Bands(data.Moments()));
+  options.data.spoken.reset();  // It holds device memory, so it must go with the data, before the device.
+  return data;
+}
+
+// A data directory stands for the features and the targets. Returns the model's name.
+std::string TakeArguments(std::span<const std::string> arguments, RunOptions& options) {
+  DataOptions& tables = options.data.tables;
+  if (arguments.size() == 4) {
+    tables.features = arguments[0];
+    tables.targets = arguments[1];
+    return arguments[2];
+  }
+  const auto text_of = [](const std::string& directory) {
+    for (const char* name : {"wav.scp", "text"}) {
+      if (!HasFile(directory, name)) Fail("{} is no data directory: it has no {}", directory, name);
+    }
+    return FileIn(directory, "text");
+  };
+  tables.features = arguments[0];
+  tables.targets = text_of(arguments[0]);
+  tables.target_format = TargetFormat::kText;
+  if (options.transcripts.utt2spk.empty() && HasFile(arguments[0], "utt2spk"))
+    options.transcripts.utt2spk = FileIn(arguments[0], "utt2spk");
+  if (fs::is_directory(options.data.cv_features) && options.data.cv_targets.empty())
+    options.data.cv_targets = text_of(options.data.cv_features);
+  if (arguments.size() == 3) return arguments[1];
+  if (!options.start.architecture) options.start.architecture = Architecture::kCnnTdnnf;
+  return "-";
 }
 
 void CheckOutputsFromLabels(const RunOptions& options, const TrainingData& data) {
@@ -78,9 +126,10 @@ void CheckOutputsFromLabels(const RunOptions& options, const TrainingData& data)
   }
 }
 
-void FitModel(const RunOptions& options, const TrainingData& data, ModelBundle& model) {
+void FitModel(RunOptions& options, const TrainingData& data, ModelBundle& model) {
   const DataOptions& tables = options.data.tables;
   const int outputs = data.Shape().num_outputs;
+  options.start.sizes.frames = data.TrainSet().frames;
   if (model.run) WarnOfMismatch(data.Moments(), model.feature_moments, tables.features);
   WithContext(fmt::format("the network with {} outputs for {}", outputs, tables.targets), [&] {
     FitStartingModel(model, options.start, data.Moments(), outputs, options.trainer.objective,
@@ -89,7 +138,7 @@ void FitModel(const RunOptions& options, const TrainingData& data, ModelBundle& 
 }
 
 void TrainModel(RunOptions& options, TrainingData& data, ModelBundle model, const Workplace& workplace) {
-  options.FitTo(model.network);
+  options.FitTo(model.network, data.TrainSet().frames);
   Model network = model.network;  // Only this copy is frozen, so the written model keeps its coefficients.
   Freeze(std::span(network.layers).first(options.run.frozen_layers));
   Job job(workplace.GetDevice(), model.transform, std::move(network), options.trainer,
@@ -103,19 +152,21 @@ void Train(CommandLine& command_line, RankOptions& rank_options) {
   options.Register(command_line);
   device.Register(command_line);
   rank_options.Register(command_line, options.run.block_frames);
-  const auto arguments = command_line.Parse(4, 4);
-  const std::string &model_name = arguments[2], &directory = arguments[3];
+  const auto arguments = command_line.Parse(2, 4);
+  if (arguments.size() < 4 && !IsAudioInput(arguments[0])) command_line.FailWithUsage();
+  const std::string model_name = TakeArguments(arguments, options), &directory = arguments.back();
   if (directory.empty()) Fail("<exp-dir> is empty; write . for the current directory");
   options.Check(model_name);
-  options.data.tables.features = arguments[0];
-  options.data.tables.targets = arguments[1];
   options.run.command = command_line.Text();
   options.trainer.sharing = rank_options.Join(command_line, options.run.block_frames, device);
+  options.data.tables.audio_threads = device.Threads();
 
   ModelBundle model = OpenModel(options, model_name, directory);
   const Workplace workplace(options, device, directory);
-  TrainingData data = ReadFrameTargets(options, model, workplace);
-  if (options.start.TakesOutputsFromData()) CheckOutputsFromLabels(options, data);
+  TrainingData data =
+      (options.HasTranscripts() ? ReadTranscribed : ReadFrameTargets)(options, model, workplace);
+  if (options.start.TakesOutputsFromData() && !options.HasTranscripts())
+    CheckOutputsFromLabels(options, data);
   FitModel(options, data, model);
   TrainModel(options, data, std::move(model), workplace);
 }
@@ -124,13 +175,15 @@ void Train(CommandLine& command_line, RankOptions& rank_options) {
 }  // namespace senone
 
 int main(int argc, char** argv) {
-  const senone::Usage usage{"nnet-train", "<features> <targets> <model-or-prototype> <exp-dir>",
+  const senone::Usage usage{"nnet-train",
+                            "<data-dir> [<model>] <exp-dir>\n   or:   nnet-train [options] <features> "
+                            "<targets> <model-or-prototype> <exp-dir>",
                             "Trains a network epoch after epoch, and leaves the model, its feature "
                             "transform, its priors and a report\n"
                             "in <exp-dir>. The model may be an earlier run's directory, to train it further. "
                             "If it is stopped, the same\n"
                             "command resumes. Under mpirun or srun, the ranks train it together.",
-                            "--arch=lstm scp:feats.scp ark:pdf.ark - exp/lstm"};
+                            "--lexicon=lexicon.txt data/train exp/am"};
   senone::RankOptions ranks;
   return ranks.Run(usage, argc, argv,
                    [&](senone::CommandLine& command_line) { senone::Train(command_line, ranks); });

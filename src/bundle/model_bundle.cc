@@ -78,6 +78,14 @@ std::map<std::string, std::string> ReadTrainingOptions(const fs::path& run) {
   return options;
 }
 
+Units ReadUnitsOf(const Model& network, const std::string& name) {
+  Units units = ReadUnits(name);
+  if (network.layers.empty() || units.NumOutputs() != network.OutputDim())
+    Fail("{} is for a network with {} outputs, which the {} beside it is not", name, units.NumOutputs(),
+         kFinalModel);
+  return units;
+}
+
 void WriteText(const std::string& name, const std::function<void(ValueWriter)>& write) {
   Output output(name);
   write(ValueWriter(output, /*binary=*/false));
@@ -101,6 +109,9 @@ ModelBundle ModelBundle::Read(const std::string& model_or_directory, const Bundl
     if (request.wants_run_counts && request.class_counts.empty()) ReadCountsOfRun(*folder, bundle);
     if (bundle.is_whole_run && HasFile(*folder, kHtkConfig))
       bundle.htk = HtkOptions::Read(FileIn(*folder, kHtkConfig));
+    if (bundle.is_whole_run && HasFile(*folder, kFrontEnd))
+      bundle.front_end = FrontEnd::Read(FileIn(*folder, kFrontEnd));
+    if (HasFile(*folder, kUnits)) bundle.units = ReadUnitsOf(bundle.network, FileIn(*folder, kUnits));
   }
 
   const bool takes_own_transform = bundle.is_whole_run && request.feature_transform.empty();
@@ -149,6 +160,10 @@ HtkOptions ModelBundle::HtkOptionsFor(const std::string& features, const HtkOpti
   return htk;
 }
 
+Lexicon ModelBundle::LexiconOfRun() const {
+  return run && HasFile(*run, kLexicon) ? Lexicon(FileIn(*run, kLexicon)) : Lexicon();
+}
+
 Model ModelBundle::AsOneModel() && {
   if (!transform.layers.empty()) CheckTransform();
   Freeze(transform.layers);
@@ -158,7 +173,11 @@ Model ModelBundle::AsOneModel() && {
 
 void ModelBundle::Write(const fs::path& directory) const {
   const auto file = [&](std::string_view name) { return FileIn(directory, name); };
-  for (const char* earlier_runs : {kClassCounts, kHtkConfig}) fs::remove(file(earlier_runs));
+  for (const char* earlier_runs : {kClassCounts, kHtkConfig, kFrontEnd, kUnits, kLexicon})
+    fs::remove(file(earlier_runs));
+  if (front_end) WriteWhole(file(kFrontEnd), front_end->Text());
+  if (units) WriteWhole(file(kUnits), UnitsText(*units));
+  if (!lexicon.Words().empty()) WriteWhole(file(kLexicon), lexicon.Text());
   if (!class_counts.empty())
     WriteText(file(kClassCounts), [&](ValueWriter writer) { writer.Vector(class_counts); });
   WriteText(file(kFeatureMoments), [&](ValueWriter writer) { writer.Matrix(ViewOf(feature_moments)); });

@@ -7,7 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "audio/front_end.h"
 #include "io/htk/options.h"
+#include "language/lexicon.h"
+#include "language/units.h"
 #include "model/model.h"
 
 namespace senone {
@@ -29,6 +32,9 @@ struct ModelBundle {
   std::vector<float> class_counts;
   HostMatrix feature_moments;  // Of what the transform took in training, as FeatureMoments::Summary has them.
   HtkOptions htk;
+  std::optional<FrontEnd> front_end;  // If it was trained on audio.
+  std::optional<Units> units;         // If it was trained on transcripts.
+  Lexicon lexicon;  // For writing. Few programs need a run's, so reading leaves that to LexiconOfRun.
   std::map<std::string, std::string> training_options;  // By name, such as "--optimizer".
 
   // Where they came from.
@@ -47,6 +53,8 @@ struct ModelBundle {
 
   // The options to read that table of features with: those given, or else the run's.
   HtkOptions HtkOptionsFor(const std::string& features, const HtkOptions& given) const;
+
+  Lexicon LexiconOfRun() const;  // Empty if it has none.
 
   // The transform, frozen, and then the network: one model that needs no other file.
   Model AsOneModel() &&;

@@ -1,5 +1,6 @@
 #include "cli/device_options.h"
 
+#include "base/control_groups.h"
 #include "base/log.h"
 #include "train/spellings.h"
 
@@ -24,6 +25,8 @@ void DeviceOptions::Register(CommandLine& command_line) {
   command_line.Add("num-threads", &num_threads, "CPU threads; 0 for one on each core that may be used",
                    {0, kMostThreads});
 }
+
+int DeviceOptions::Threads() const { return num_threads > 0 ? num_threads : UsableCores(); }
 
 Compute DeviceOptions::Open() const {
   if (precision == Precision::kInt8 && trains)

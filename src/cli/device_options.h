@@ -22,6 +22,7 @@ struct DeviceOptions {
 
   void Register(CommandLine& command_line);
   Compute Open() const;
+  int Threads() const;  // For work on the host.
 };
 
 }  // namespace senone

@@ -16,9 +16,10 @@ namespace senone {
 namespace {
 
 Batching BatchingFor(const Model& model) {
-  const Context context = ContextOf(model.layers);
-  if (context == Context::kFrame) return Batching::kFrames;
-  return context == Context::kPast ? Batching::kChunks : Batching::kUtterances;
+  const Timing timing = TimingOf(model.layers);
+  if (timing.IsFrameWise()) return Batching::kFrames;
+  return timing.ReadsNeighbours() || timing.runs_backward || timing.one_output ? Batching::kUtterances
+                                                                               : Batching::kChunks;
 }
 
 std::int64_t ParseBytes(const std::string& text) {
@@ -46,16 +47,27 @@ void RunOptions::Register(CommandLine& command_line) {
                                         {"tdnn", Architecture::kTdnn},
                                         {"rnn", Architecture::kRnn},
                                         {"lstm", Architecture::kLstm},
-                                        {"blstm", Architecture::kBlstm}},
-                                       "A standard network that is fitted to the data; give - as the model");
-  command_line.Add("layers", &start.sizes.layers,
-                   "Its hidden layers; 0 for dnn 3, tdnn 5, rnn 2, lstm 2, blstm 3", {0, 1000});
-  command_line.Add("width", &start.sizes.width,
-                   "Its units or cells in each; 0 for dnn 512, blstm 192, else 256", {0, 1 << 15});
+                                        {"blstm", Architecture::kBlstm},
+                                        {"tdnnf", Architecture::kTdnnf},
+                                        {"cnn-tdnnf", Architecture::kCnnTdnnf}},
+                                       "A standard network that is fitted to the data; give - as the model "
+                                       "(default for a data directory: cnn-tdnnf)");
+  command_line.Add(
+      "layers", &start.sizes.layers,
+      "Its hidden layers; 0 for dnn 3, tdnn 5, rnn 2, lstm 2, blstm 3, and TDNN-F 6 to 16 by the data",
+      {0, 1000});
+  command_line.Add(
+      "width", &start.sizes.width,
+      "Its units or cells in each; 0 for dnn 512, blstm 192, TDNN-F 256 to 1280 by the data, else 256",
+      {0, 1 << 15});
   command_line.Add("num-outputs", &num_outputs,
                    "Its outputs, or a new output layer's; 0 for one more than the highest label",
                    {0, kLargestDim});
-  command_line.Add("dropout", &dropout_, "Its dropout rate (default: 0.2)", {0, 0.999});
+  command_line.Add("dropout", &start.sizes.dropout, "Its dropout rate (default: TDNN-F 0.1, else 0.2)",
+                   {0, 0.999});
+  command_line.Add("stride", &stride_, "Its input frames for each output (default: 3 on transcripts, else 1)",
+                   {1, 16});
+  transcripts.Register(command_line);
 
   command_line.Add("new-output-layer", &start.new_output_layer,
                    "Replace the model's output layer by one that fits the targets");
@@ -87,7 +99,8 @@ void RunOptions::Register(CommandLine& command_line) {
       kNotNegative);
   command_line.Add("momentum", &momentum_, "SGD's momentum (default: 0 on frames or online, else 0.9)",
                    kMomentumBounds);
-  command_line.Add("weight-decay", &weight_decay_, "AdamW's decay of weights (default: 0.05)", kNotNegative);
+  command_line.Add("weight-decay", &weight_decay_,
+                   "AdamW's decay of weights (default: 0.1 on transcripts, else 0.05)", kNotNegative);
   command_line.Add("clip-norm", &clip_norm_,
                    "A limit on the gradient's norm per frame; 0 for none (default: adamw 1, sgd 0)",
                    kNotNegative);
@@ -122,11 +135,17 @@ void RunOptions::Register(CommandLine& command_line) {
                    "With --batching=online, the steps over which a frame's error is unrolled (default: 4)",
                    {0, 1000});
   RegisterFrameOptions(command_line, run.batching);
-  RegisterStreamCount(command_line, run.batching);
+  command_line.Add("num-streams", &num_streams_,
+                   "Utterances that are processed side by side (default: 256 on transcripts, else 10)",
+                   {1, 1 << 16});
   RegisterChunkSteps(command_line, run.batching);
-  RegisterBatchFrames(command_line, run.batching);
-  command_line.AddChoice<Objective>("objective-function", &objective_, kObjectiveWords,
-                                    "The loss (default: an earlier run's, else xent)");
+  command_line.Add("max-frames", &batch_frames_,
+                   "Frames in a batch of whole utterances, padding included; a longer utterance goes alone "
+                   "(default: 15000; on transcripts up to 20000, by the data)",
+                   kPositive);
+  command_line.AddChoice<Objective>(
+      "objective-function", &objective_, kObjectiveWords,
+      "The loss (default: an earlier run's; else mmi on transcripts, and xent)");
   RegisterTrainingOptions(command_line, start.transform_name, data.tables, trainer);
 }
 
@@ -140,23 +159,35 @@ void RunOptions::Check(const std::string& model_argument) {
     Fail("--bptt is for --batching=online; the reach of BPTT in chunks is --batch-size");
   if (!architecture && model_argument == "-")
     Log("Reading the model from standard input, as there is no --arch");
-  if (!architecture && (sizes.layers != 0 || sizes.width != 0 || dropout_))
-    Fail("--layers, --width and --dropout need --arch");
+  if (!architecture && (sizes.layers != 0 || sizes.width != 0 || sizes.dropout || stride_))
+    Fail("--layers, --width, --dropout and --stride need --arch");
   if (num_outputs != 0 && !start.TakesOutputsFromData())
     Fail("--num-outputs needs --arch or --new-output-layer");
   if (architecture && (start.new_output_layer || freeze_ != 0))
     Fail("--new-output-layer and --freeze are for a model that is given, not for --arch");
   sizes.kind = start.architecture.value_or(sizes.kind);
-  sizes.dropout = dropout_.value_or(sizes.dropout);
-  trainer.objective = objective_.value_or(Objective::kXent);
+  sizes.stride = stride_.value_or(HasTranscripts() ? 3 : 1);
+  trainer.objective = objective_.value_or(HasTranscripts() ? Objective::kMmi : Objective::kXent);
+  if (TakesTranscripts(trainer.objective) != HasTranscripts()) {
+    Fail("--objective-function={} needs {}", WordFor(kObjectiveWords, trainer.objective),
+         HasTranscripts() ? "a target for each frame; on transcripts it may be mmi or ctc"
+                          : "transcripts; give a data directory, or --target-format=text");
+  }
+  if (!HasTranscripts()) transcripts.RefuseAny();
+  if (HasTranscripts() &&
+      (num_outputs != 0 || batching_.value_or(Batching::kUtterances) != Batching::kUtterances))
+    Fail(
+        "on transcripts, batches are whole utterances and the units decide the outputs; leave out --batching "
+        "and --num-outputs");
   WithContext("--dropout-schedule", [&] { return DropoutSchedule(run.schedule.dropout); });
 }
 
 void RunOptions::Inherit(std::map<std::string, std::string> earlier) {
   run.starts_trained = !start.new_output_layer;
-  if (!objective_ && run.starts_trained)
-    trainer.objective =
-        MeaningOf(kObjectiveWords, earlier["--objective-function"]).value_or(trainer.objective);
+  const Objective before =
+      MeaningOf(kObjectiveWords, earlier["--objective-function"]).value_or(trainer.objective);
+  if (!objective_ && run.starts_trained && TakesTranscripts(before) == HasTranscripts())
+    trainer.objective = before;
   earlier_optimizer_ = MeaningOf(kOptimizerWords, earlier["--optimizer"]);
   earlier_learn_rate_ = TryParse<float>(earlier["--learn-rate"]);
 }
@@ -167,7 +198,8 @@ bool RunOptions::HasOptionsOfSgd() const {
 
 void RunOptions::ChooseOptimizer() {
   const bool prefers_adam =
-      start.architecture || (earlier_optimizer_ == OptimizerKind::kAdamW && !HasOptionsOfSgd());
+      start.architecture ||
+      ((earlier_optimizer_ == OptimizerKind::kAdamW || HasTranscripts()) && !HasOptionsOfSgd());
   OptimizerOptions& optimizer = trainer.optimizer;
   optimizer.kind =
       optimizer_.value_or(prefers_adam && !IsOnline() ? OptimizerKind::kAdamW : OptimizerKind::kSgd);
@@ -216,7 +248,7 @@ int RunOptions::FrozenLayers(const Model& model) const {
   return static_cast<int>(count);
 }
 
-void RunOptions::FitTo(const Model& model) {
+void RunOptions::FitTo(const Model& model, std::int64_t training_frames) {
   ScheduleOptions& schedule = run.schedule;
   if (!schedule.dropout.empty() && std::ranges::none_of(AllLayers(model.layers), [](const Layer* layer) {
         return layer->Is("Dropout");
@@ -224,7 +256,10 @@ void RunOptions::FitTo(const Model& model) {
     Fail("--dropout-schedule needs a model with a <Dropout>");
   }
   run.frozen_layers = FrozenLayers(model);
-  run.batching.batching = batching_.value_or(BatchingFor(model));
+  run.batching.batching = HasTranscripts() ? Batching::kTranscribed : batching_.value_or(BatchingFor(model));
+  run.batching.num_streams = num_streams_.value_or(HasTranscripts() ? 256 : 10);
+  run.batching.max_batch_frames = batch_frames_.value_or(15000);
+  if (HasTranscripts()) transcripts.FitRun(training_frames, batch_frames_, run);
   OptimizerOptions& optimizer = trainer.optimizer;
   if (IsOnline()) trainer.online_bptt = bptt_.value_or(4);
   optimizer.decay_last = IsOnline();
@@ -232,9 +267,10 @@ void RunOptions::FitTo(const Model& model) {
              adam = optimizer.kind == OptimizerKind::kAdamW;
   schedule.learn_rate = learn_rate_.value_or(DefaultLearnRate(on_frames));
   optimizer.momentum = momentum_.value_or(adam || on_frames ? 0 : 0.9F);
-  optimizer.weight_decay = weight_decay_.value_or(adam ? 0.05F : 0);
+  optimizer.weight_decay = weight_decay_.value_or(!adam ? 0 : HasTranscripts() ? 0.1F : 0.05F);
   optimizer.clip_norm = clip_norm_.value_or(adam ? 1 : 0);
   schedule.kind = schedule_.value_or(adam ? ScheduleKind::kCosine : ScheduleKind::kNewbob);
+  schedule.prefers_last = HasTranscripts() && schedule.kind == ScheduleKind::kCosine;
   // Batches of sequences make the cv loss noisy, so that one poor epoch would end Kaldi's schedule too soon.
   schedule.newbob.halving_factor = halving_factor_.value_or(on_frames ? 0.5F : 0.75F);
   schedule.newbob.end_halving_gain = end_halving_gain_.value_or(on_frames ? 0.001F : 0);

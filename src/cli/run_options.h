@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cli/command_line.h"
+#include "cli/transcript_options.h"
 #include "train/run/starting_model.h"
 #include "train/run/training_run.h"
 
@@ -16,9 +17,9 @@ struct RunOptions {
   int num_outputs = 0;
   std::string memory_limit;
   TrainingDataOptions data{.tables = {.target_format = TargetFormat::kAlignment}};
+  TranscriptOptions transcripts;
   TrainerOptions trainer;
-  TrainingRunOptions run{
-      .batching = {.randomizer_size = 1 << 18, .num_streams = 10, .max_batch_frames = 15000}};
+  TrainingRunOptions run{.batching = {.randomizer_size = 1 << 18}};
 
   void Register(CommandLine& command_line);
 
@@ -35,6 +36,7 @@ struct RunOptions {
   // After any Inherit: fails on options of the other optimiser.
   void ChooseOptimizer();
 
+  bool HasTranscripts() const { return data.tables.target_format == TargetFormat::kText; }
   bool IsOnline() const { return batching_ == Batching::kOnline; }
 
   // In bytes, for one rank. By default half of its part of the host's memory or of the device's, whichever is
@@ -42,7 +44,7 @@ struct RunOptions {
   std::int64_t MemoryLimit(const Device& device, Ranks& ranks) const;
 
   // Fills in what was not given.
-  void FitTo(const Model& model);
+  void FitTo(const Model& model, std::int64_t training_frames);
 
  private:
   static constexpr int kAllButOutputLayer = -1;
@@ -55,12 +57,12 @@ struct RunOptions {
   std::optional<Objective> objective_;
   std::optional<OptimizerKind> earlier_optimizer_;
   std::optional<float> earlier_learn_rate_;
-  std::optional<int> bptt_;
+  std::optional<int> bptt_, stride_, num_streams_, batch_frames_;
   std::optional<Batching> batching_;
   std::optional<OptimizerKind> optimizer_;
   std::optional<ScheduleKind> schedule_;
   std::optional<float> learn_rate_, momentum_, weight_decay_, clip_norm_, warmup_epochs_, halving_factor_,
-      end_halving_gain_, dropout_;
+      end_halving_gain_;
 };
 
 }  // namespace senone

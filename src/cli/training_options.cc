@@ -19,8 +19,9 @@ void RegisterDataOptions(CommandLine& command_line, std::string& feature_transfo
 }
 
 void RegisterTargetFormat(CommandLine& command_line, DataOptions& data) {
-  command_line.AddChoice("target-format", &data.target_format, kTargetFormatWords,
-                         "A pdf id for each frame, sparse posteriors, or dense rows");
+  command_line.AddChoice(
+      "target-format", &data.target_format, kTargetFormatWords,
+      "A pdf id for each frame, sparse posteriors, dense rows, or the words of a transcript");
 }
 
 void RegisterTrainingOptions(CommandLine& command_line, std::string& feature_transform, DataOptions& data,

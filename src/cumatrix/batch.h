@@ -31,6 +31,8 @@ struct FrameRef {
   float weight = 0;
 };
 
+struct UtteranceRef;
+
 struct StepValues {
   static constexpr float kOwnRate = -1;
 
@@ -42,6 +44,7 @@ struct StepValues {
   float dropout_rate = kOwnRate;  // Or one for every Dropout, from a schedule.
   float update_number = 1;        // Since training began, from 1.
   float update_in_block = 1;      // The same, but under BMUF since the block began.
+  const UtteranceRef* utterances = nullptr;  // One for each stream, if the targets are transcripts.
 };
 
 // Row t * streams + s holds time step t of stream s. A stream may hold several utterances, with at least one
@@ -52,6 +55,7 @@ struct BatchShape {
   bool continues = false;  // Whether a stream may go on where the previous batch left it.
 
   NNET_INLINE int Rows() const { return steps * streams; }
+  NNET_INLINE BatchShape Strided(int stride) const { return {CeilDiv(steps, stride), streams, continues}; }
   bool operator==(const BatchShape&) const = default;
 };
 

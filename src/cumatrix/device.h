@@ -13,6 +13,8 @@
 
 namespace senone {
 
+struct GraphOp;
+
 // How products are computed. Sums, master weights, cell state and files are float32 in all.
 enum class Precision : std::uint8_t {
   kFp32,
@@ -66,6 +68,7 @@ class Device {
   virtual void Apply(int rows, int cols, const ElementOp& op) = 0;
   virtual void ApplyToRows(int rows, int cols, const RowOp& op) = 0;
   virtual void ApplyToColumns(const ColumnOp& op) = 0;
+  virtual void ApplyToGraphs(const GraphOp& op) = 0;  // See ops/graph_ops.h.
 
   // By default: a library product, then the epilogue as an element-wise pass if the library lacks it.
   virtual void Multiply(const ProductOp& op);

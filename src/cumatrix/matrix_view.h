@@ -63,7 +63,7 @@ struct MatrixView {
   NNET_INLINE MatrixView Col(int c) const { return Cols(c, 1); }
 
   // Whether every row starts at a multiple of n elements.
-  bool IsAligned(int n) const {
+  NNET_INLINE bool IsAligned(int n) const {
     return reinterpret_cast<std::uintptr_t>(data) % (n * sizeof(T)) == 0 && stride % n == 0;
   }
 

@@ -29,6 +29,7 @@ class MeasuringDevice final : public Device {
   void Apply(int /*rows*/, int /*cols*/, const ElementOp& /*op*/) override {}
   void ApplyToRows(int /*rows*/, int /*cols*/, const RowOp& /*op*/) override {}
   void ApplyToColumns(const ColumnOp& /*op*/) override {}
+  void ApplyToGraphs(const GraphOp& /*op*/) override {}
 
  private:
   struct alignas(128) Block {

@@ -108,6 +108,16 @@ NNET_INLINE float Ln(float x) {
 #endif
 }
 
+// ln(e^a + e^b), for finite a and b.
+NNET_INLINE float LogOfSum(float a, float b) {
+  const float larger = a > b ? a : b, sum = 1 + Exp(-std::abs(a - b));
+#ifdef __CUDA_ARCH__
+  return larger + __logf(sum);
+#else
+  return larger + Ln(sum);
+#endif
+}
+
 NNET_INLINE float Sigmoid(float x) {
 #ifdef __CUDA_ARCH__
   float inverse = 0;

@@ -26,12 +26,23 @@ class PlanningBatcher : public Batcher {
   }
 
   void EndBatch() {
-    constexpr std::size_t kPlanRows = 1 << 15;
     Plan::Batch& batch = plan_.batches.back();
     const auto rows = std::span(plan_.rows).last(batch.shape.Rows());
     const auto is_frame = [](const FrameRef& row) { return row.position.IsFrame(); };
     batch.num_frames = static_cast<int>(std::ranges::count_if(rows, is_frame));
     if (plan_.rows.size() >= kPlanRows) HandOver();
+  }
+
+  // In place of those two. Streams that are left over are padding.
+  void AddTranscribed(BatchShape shape, std::span<const Utterance> group) {
+    Plan::Batch& batch = plan_.batches.emplace_back(shape, 0, group[0].whole.frames - 1);
+    for (const Utterance& utterance : group) {
+      plan_.utterances.push_back(utterance.whole);
+      batch.num_frames += utterance.frames;
+      Retire(utterance);
+    }
+    plan_.utterances.resize(plan_.utterances.size() + shape.streams - group.size());
+    if (plan_.batches.size() >= kPlanBatches) HandOver();
   }
 
   // For an utterance whose frames are all in batches.
@@ -41,6 +52,7 @@ class PlanningBatcher : public Batcher {
     if (!plan_.batches.empty()) consume_(plan_);
     plan_.batches.clear();
     plan_.rows.clear();
+    plan_.utterances.clear();
     retired_.clear();
   }
 
@@ -52,6 +64,8 @@ class PlanningBatcher : public Batcher {
   }
 
  private:
+  static constexpr std::size_t kPlanRows = 1 << 15, kPlanBatches = 8;
+
   BatchOptions options_;
   Random random_;
   Consumer consume_;
@@ -144,6 +158,8 @@ class UtteranceBatcher final : public PlanningBatcher {
   void Add(const Utterance& utterance) override {
     constexpr std::int64_t kPoolBatches = 32;
     pool_.push_back(utterance);
+    pool_frames_ += utterance.frames;
+    if (IsTranscribed()) return pool_frames_ >= Options().randomizer_size ? Drain() : void();
     // One stream has no padding to save, and keeps the input's order.
     if (Options().num_streams == 1 || std::ssize(pool_) >= kPoolBatches * Options().num_streams) Drain();
   }
@@ -154,23 +170,45 @@ class UtteranceBatcher final : public PlanningBatcher {
   }
 
  private:
+  bool IsTranscribed() const { return Options().batching == Batching::kTranscribed; }
+  int Length(const Utterance& utterance) const {
+    return IsTranscribed() ? utterance.whole.frames : utterance.frames;
+  }
+
+  // For transcripts the rows above the stride also come in eights, as the GPU's library wants for its
+  // gradients.
+  int StepsMultiple(int longest) const {
+    if (!Options().few_shapes) return 1;
+    const int multiple = std::max(static_cast<int>(std::bit_floor<unsigned>(longest)) / 32, 4);
+    return IsTranscribed() ? RoundUp(multiple, 8 * Options().stride) : multiple;
+  }
+
+  int FittingStreams(int longest) const {
+    const int steps = IsTranscribed() ? RoundUp(longest, StepsMultiple(longest)) : longest;
+    return Clamp(Options().max_batch_frames / steps, 1, Options().num_streams);
+  }
+
   void Drain() {
-    std::ranges::stable_sort(pool_, std::greater(), &Utterance::frames);
+    std::ranges::stable_sort(pool_, std::greater(),
+                             [&](const Utterance& utterance) { return Length(utterance); });
     std::vector<std::span<const Utterance>> groups;
-    for (std::span<const Utterance> rest = pool_; !rest.empty(); rest = rest.subspan(groups.back().size())) {
-      const int fitting = Clamp(Options().max_batch_frames / rest[0].frames, 1, Options().num_streams);
-      groups.push_back(rest.first(std::min<std::size_t>(fitting, rest.size())));
-    }
+    for (std::span<const Utterance> rest = pool_; !rest.empty(); rest = rest.subspan(groups.back().size()))
+      groups.push_back(rest.first(std::min<std::size_t>(FittingStreams(Length(rest[0])), rest.size())));
     ShuffleIfAsked(groups);
     for (const auto group : groups) AddBatch(group);
+    if (IsTranscribed()) HandOver();  // So that no more than a pool is held.
     pool_.clear();
+    pool_frames_ = 0;
   }
 
   void AddBatch(std::span<const Utterance> group) {
-    const int longest = group[0].frames, streams = static_cast<int>(group.size());
-    const int multiple =
-        Options().few_shapes ? std::max(static_cast<int>(std::bit_floor<unsigned>(longest)) / 32, 4) : 1;
-    const std::span<FrameRef> rows = BeginBatch({longest, streams}, multiple);
+    const int longest = Length(group[0]), streams = static_cast<int>(group.size());
+    if (IsTranscribed()) {
+      const int padded = std::min(FittingStreams(longest), static_cast<int>(std::bit_ceil(group.size())));
+      return AddTranscribed(
+          {RoundUp(longest, StepsMultiple(longest)), Options().few_shapes ? padded : streams}, group);
+    }
+    const std::span<FrameRef> rows = BeginBatch({longest, streams}, StepsMultiple(longest));
     for (int s = 0; s < streams; ++s) {
       for (int t = 0; t < group[s].frames; ++t) rows[t * streams + s] = group[s].Frame(t);
       Retire(group[s]);
@@ -179,16 +217,20 @@ class UtteranceBatcher final : public PlanningBatcher {
   }
 
   std::vector<Utterance> pool_;
+  std::int64_t pool_frames_ = 0;
 };
 
 }  // namespace
 
 PlanView PlanView::TakeFront(std::size_t most) {
   const auto taken = batches.first(std::min(most, batches.size()));
-  std::size_t taken_rows = 0;
-  for (const Plan::Batch& batch : taken) taken_rows += batch.shape.Rows();
-  const PlanView front{taken, rows.first(taken_rows)};
-  *this = {batches.subspan(taken.size()), rows.subspan(taken_rows)};
+  std::size_t taken_rows = 0, taken_utterances = 0;
+  for (const Plan::Batch& batch : taken) {
+    taken_rows += rows.empty() ? 0 : batch.shape.Rows();
+    taken_utterances += utterances.empty() ? 0 : batch.shape.streams;
+  }
+  const PlanView front{taken, rows.first(taken_rows), utterances.first(taken_utterances)};
+  *this = {batches.subspan(taken.size()), rows.subspan(taken_rows), utterances.subspan(taken_utterances)};
   return front;
 }
 

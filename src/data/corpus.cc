@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cumatrix/cu_math.h"
+#include "cumatrix/graph_view.h"
 #include "nnet/trimming_forwarder.h"
 
 namespace senone {
@@ -43,7 +44,8 @@ class CorpusStream {
     std::vector<Utterance> utterances;
     int first = 0;
     for (const int frames : window->OnHost().lengths) {
-      utterances.push_back({window, first, frames});
+      utterances.push_back(
+          {window, first, frames, window->Whole(static_cast<int>(utterances.size()), first)});
       first += frames;
     }
     return utterances;
@@ -82,7 +84,7 @@ void Window::Assign(Examples examples) {
   host_ = std::move(examples);
   host_.RemoveMargins();
   features_ = UploadWithSlack(feature_memory_, std::exchange(host_.features.values, {}));
-  targets_ = UploadWithSlack(target_memory_, host_.targets.targets);
+  UploadTargets();
 }
 
 void Window::Assign(Examples examples, Forwarder& preprocessor, int dim) {
@@ -98,7 +100,29 @@ void Window::Assign(Examples examples, Forwarder& preprocessor, int dim) {
   host_.features = {frames, dim, {}};
   host_.margins = {};
   features_ = processed.data;
+  UploadTargets();
+}
+
+void Window::UploadTargets() {
   targets_ = UploadWithSlack(target_memory_, host_.targets.targets);
+  std::vector<std::int32_t> joined;
+  for (const auto& graph : host_.graphs) joined.insert(joined.end(), graph.begin(), graph.end());
+  const std::int32_t* words = UploadWithSlack(graph_memory_, joined);
+  graphs_.clear();
+  for (const auto& graph : std::exchange(host_.graphs, {})) {
+    graphs_.push_back({words, GraphView(graph.data()).states});
+    words += graph.size();
+  }
+}
+
+UtteranceRef Window::Whole(int index, int first) const {
+  if (graphs_.empty()) return {};
+  return {.features = features_ + std::ptrdiff_t{first} * host_.features.cols,
+          .graph = graphs_[index].words,
+          .stored_frames = host_.lengths[index],
+          .frames = host_.lengths[index],
+          .graph_states = graphs_[index].states,
+          .weight = host_.weights[first]};
 }
 
 UtteranceSource StreamToDevice(Device& device, ExampleSource read, std::span<const Layer> preprocessing) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cumatrix/cu_matrix.h"
+#include "cumatrix/utterance_ref.h"
 #include "data/example_reader.h"
 #include "nnet/forwarder.h"
 
@@ -16,14 +17,14 @@ namespace senone {
 // Some utterances: features and targets on the device, and on the host what batching needs to know.
 class Window {
  public:
-  explicit Window(Device& device) : feature_memory_(device), target_memory_(device) {}
+  explicit Window(Device& device) : feature_memory_(device), target_memory_(device), graph_memory_(device) {}
 
   // Either way, the margins are left behind.
   void Assign(Examples examples);
   // The features pass through a forwarder that trims them, and leaves `dim` values a frame on the device.
   void Assign(Examples examples, Forwarder& preprocessor, int dim);
 
-  const Examples& OnHost() const { return host_; }  // Without the features.
+  const Examples& OnHost() const { return host_; }  // Without the features and the graphs.
 
   FrameRef Frame(int index, Position position) const {
     const std::span<const Target> targets = host_.targets.Frame(index);
@@ -32,9 +33,20 @@ class Window {
             static_cast<int>(targets.size()), host_.weights[index]};
   }
 
+  // The utterance with that index, which starts at that frame, undistorted. Its graph is null if it has none.
+  UtteranceRef Whole(int index, int first) const;
+
  private:
+  struct PlacedGraph {
+    const std::int32_t* words;
+    int states;
+  };
+
+  void UploadTargets();
+
   Examples host_;
-  DeviceMemory feature_memory_, target_memory_;
+  std::vector<PlacedGraph> graphs_;
+  DeviceMemory feature_memory_, target_memory_, graph_memory_;
   const float* features_ = nullptr;
   const Target* targets_ = nullptr;
 };
@@ -43,6 +55,7 @@ struct Utterance {
   std::shared_ptr<const Window> window;
   int first;  // Of the window's frames.
   int frames;
+  UtteranceRef whole = {};  // It has a graph if the targets are transcripts. Only then may it be distorted.
 
   FrameRef Frame(int t) const { return window->Frame(first + t, {t, frames - 1 - t}); }
 };

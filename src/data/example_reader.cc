@@ -5,7 +5,9 @@
 #include <numeric>
 #include <utility>
 
+#include "audio/audio_features.h"
 #include "io/features.h"
+#include "language/transcripts.h"
 
 namespace senone {
 namespace {
@@ -50,9 +52,11 @@ void AppendFeatures(const HostMatrix& features, int frames, Examples& examples) 
 }  // namespace
 
 ExampleReader::ExampleReader(const DataOptions& options, DataShape shape)
-    : ExampleReader{std::make_unique<TableReader>(options.features, options.htk),
-                    TargetTable::Open(options.targets, options.target_format, options.label_map,
-                                      {{}, options.htk.label_extension}),
+    : ExampleReader{OpenFeatures(options.features, options.htk, options.front_end, options.audio_threads),
+                    options.transcripts != nullptr
+                        ? TargetTable::Blank()
+                        : TargetTable::Open(options.targets, options.target_format, options.label_map,
+                                            {{}, options.htk.label_extension}),
                     options, std::move(shape)} {}
 
 ExampleReader::ExampleReader(std::unique_ptr<TableReader> features, std::shared_ptr<TargetTable> targets,
@@ -123,7 +127,7 @@ void ExampleReader::Append(const FeaturePrefetcher::Entry& entry, Examples& exam
   const std::string &key = utterance.key, &name = utterance.Name();
   const int rows = std::max(features.rows - options_.htk.margins.Total(), 0);
   const Posterior* targets = targets_->Find(utterance, rows);
-  if (targets == nullptr)
+  if (targets == nullptr || (options_.transcripts != nullptr && !options_.transcripts->Has(key)))
     return Skip(name, counts_.without_targets,
                 options_.may_skip ? "missing targets" : Targets().name + " has no entry for it");
   const std::vector<float>* weights = frame_weights_ ? frame_weights_->Find(key) : nullptr;
@@ -134,6 +138,7 @@ void ExampleReader::Append(const FeaturePrefetcher::Entry& entry, Examples& exam
     return Skip(name, counts_.with_other_errors, "missing utterance weight");
   if (shape_.feature_dim == 0 && features.rows > 0) shape_.feature_dim = std::max(features.cols, 1);
   WithContext(features_->Where(name), [&] { CheckFeatures(features, shape_.feature_dim, entry.is_finite); });
+  if (options_.transcripts != nullptr) return AppendTranscribed(entry, scale, examples);
 
   const int num_weights = weights != nullptr ? static_cast<int>(weights->size()) : rows;
   const auto [frames, longest] =
@@ -159,6 +164,34 @@ void ExampleReader::Append(const FeaturePrefetcher::Entry& entry, Examples& exam
   last_used_ = name;
   LogDetail("{}: {} frames{}", features_->Where(name), frames,
             frames < longest ? fmt::format(", cut from {} within --length-tolerance", longest) : "");
+}
+
+void ExampleReader::AppendTranscribed(const FeaturePrefetcher::Entry& entry, const float* weight,
+                                      Examples& examples) {
+  constexpr std::int64_t kMostCells = 1 << 28;  // The sweeps keep 12 bytes for each state in each frame.
+  const std::string &key = entry.id.key, &name = entry.id.Name();
+  const int frames = entry.features.rows;
+  Transcripts::Numerator numerator = options_.transcripts->NumeratorOf(key);
+  const int fewest_frames = (numerator.fewest_frames - 1) * shape_.stride + 1;
+  if (frames < fewest_frames) {
+    return Skip(name, counts_.with_other_errors,
+                fmt::format("its transcript needs at least {} frames, but it has {}", fewest_frames, frames));
+  }
+  if (std::int64_t{numerator.states} * (frames / shape_.stride) > kMostCells) {
+    return Skip(
+        name, counts_.with_other_errors,
+        fmt::format(
+            "its {} frames and their transcript are too long to train on at once; cut it into segments",
+            frames));
+  }
+  if (utterance_weights_) WithContext(utterance_weights_->Where(key), [&] { CheckWeights({weight, 1}); });
+  AppendWeights(nullptr, weight, frames, examples.weights);
+  examples.targets.ends.resize(examples.weights.size());
+  examples.graphs.push_back(std::move(numerator.graph));
+  examples.fewest_frames.push_back(fewest_frames);
+  AppendFeatures(entry.features, frames, examples);
+  ++counts_.used;
+  last_used_ = name;
 }
 
 void ExampleReader::AppendAllTargets(const Posterior& targets, int frames, Examples& examples) {
@@ -241,7 +274,8 @@ void ExampleReader::RequireAny(const UtteranceCounts& counts) const {
   const std::string without_targets =
       counts.without_targets == 0
           ? ""
-          : fmt::format("{} have no targets in {}, and ", counts.without_targets, Targets().name);
+          : fmt::format("{} have no targets in {}, and ", counts.without_targets,
+                        options_.transcripts != nullptr ? options_.targets : Targets().name);
   Fail("none of the utterances in {} (the first is {}) can be used: {}{} have faults", features_->Name(),
        first_key_, without_targets, counts.with_other_errors);
 }

@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "audio/front_end.h"
 #include "data/examples.h"
 #include "io/feature_prefetcher.h"
 #include "io/table_lookup.h"
@@ -15,6 +16,8 @@
 #include "nnet/loss.h"
 
 namespace senone {
+
+class Transcripts;
 
 struct DataOptions {
   std::string features;
@@ -28,6 +31,9 @@ struct DataOptions {
   bool may_skip = true;        // Else an utterance that cannot be used is an Error.
   std::string label_map = {};
   HtkOptions htk = {};
+  std::optional<FrontEnd> front_end = {};  // With one, `features` may name audio.
+  int audio_threads = 1;
+  const Transcripts* transcripts = nullptr;  // If given, they are the targets, and `targets` only names them.
 };
 
 // What the model expects of the data. With no model yet, a dimension is 0.
@@ -37,6 +43,7 @@ struct DataShape {
   Objective objective;
   std::vector<Task> tasks = {};  // If there are any, they stand in for the objective.
   bool one_label = false;  // For the whole utterance. It becomes the last frame's, and the others weigh 0.
+  int stride = 1;
 
   Objective ObjectiveOf(int output) const {
     for (const Task& task : tasks) {
@@ -89,6 +96,7 @@ class ExampleReader {
  private:
   void NoteKey(const UtteranceId& utterance);
   void Append(const FeaturePrefetcher::Entry& entry, Examples& examples);
+  void AppendTranscribed(const FeaturePrefetcher::Entry& entry, const float* weight, Examples& examples);
   void Skip(const std::string& name, int& count, const std::string& reason);
   void AppendAllTargets(const Posterior& targets, int frames, Examples& examples);
   void AppendOneLabel(const Posterior& label, int frames, Examples& examples);

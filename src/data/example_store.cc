@@ -25,23 +25,25 @@ void ExampleStore::Write(std::span<const T> values) {
   bytes_ += values.size_bytes();
 }
 
-// An utterance is its features with their margins, its weights, the ends of its frames' targets, and those
-// targets.
+// An utterance is its features with their margins, its weights, the ends of its frames' targets, those
+// targets, and its graph if it has one.
 void ExampleStore::Add(const Examples& examples) {
   feature_dim_ = examples.features.cols;
   margins_ = examples.margins;
   std::span<const float> features = examples.features.values;
   std::size_t first = 0;
-  for (const int frames : examples.lengths) {
+  for (auto next_graph = examples.graphs.begin(); const int frames : examples.lengths) {
+    const auto graph = examples.graphs.empty() ? std::span<const std::int32_t>() : std::span(*next_graph++);
     const int first_target = first == 0 ? 0 : examples.targets.ends[first - 1];
     std::vector<int> ends(&examples.targets.ends[first], &examples.targets.ends[first] + frames);
     for (int& end : ends) end -= first_target;
-    entries_.push_back({bytes_, frames, ends.back()});
+    entries_.push_back({bytes_, frames, ends.back(), static_cast<int>(graph.size())});
     Write(features.first(NumValues(frames)));
     features = features.subspan(NumValues(frames));
     Write(std::span(examples.weights).subspan(first, frames));
     Write<int>(ends);
     Write(std::span(examples.targets.targets).subspan(first_target, ends.back()));
+    Write(graph);
     first += frames;
   }
   if (std::fflush(file_.get()) != 0 || std::ferror(file_.get()) != 0)
@@ -82,6 +84,7 @@ Examples ExampleStore::Read(std::span<const int> numbers) const {
     for (int& end : std::span(examples.targets.ends).last(entry.frames))
       end += static_cast<int>(examples.targets.targets.size());
     append(examples.targets.targets, entry.targets);
+    if (entry.graph_words > 0) append(examples.graphs.emplace_back(), entry.graph_words);
     examples.lengths.push_back(entry.frames);
   }
   return examples;

@@ -29,7 +29,7 @@ class ExampleStore {
  private:
   struct Entry {
     std::int64_t offset;
-    int frames, targets;
+    int frames, targets, graph_words;
   };
   struct Close {
     void operator()(std::FILE* file) const { std::fclose(file); }

@@ -28,10 +28,13 @@ void Examples::RemoveMargins() {
 
 void ForEachScoredFrame(const Examples& examples, Forwarder& forwarder,
                         const std::function<void(int label, std::span<const float> scores)>& visit) {
-  int frame = 0, utterance = 0;
+  const Timing timing = forwarder.GetTiming();
+  int end = 0, utterance = 0;
   forwarder.RunJoined(examples.features, examples.LengthsWithMargins(), [&](MatrixView<const float> outputs) {
-    frame += examples.lengths[utterance++] - outputs.rows;  // A single output is the last frame's.
-    for (int t = 0; t < outputs.rows; ++t, ++frame) {
+    end += examples.lengths[utterance++];
+    // A single output is the last frame's.
+    int frame = timing.one_output ? end - 1 : end - examples.lengths[utterance - 1];
+    for (int t = 0; t < outputs.rows; ++t, frame += timing.stride) {
       const std::span<const Target> targets = examples.targets.Frame(frame);
       if (!targets.empty() && examples.weights[frame] != 0)
         visit(std::ranges::max(targets, {}, &Target::mass).id, std::span(&outputs(t, 0), outputs.cols));

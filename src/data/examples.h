@@ -19,6 +19,9 @@ struct Examples {
   std::vector<float> weights;
   std::vector<int> lengths;
   Margins margins = {};  // Around each utterance in `features`, and nowhere else.
+  // If the targets are transcripts, no frame has any, and each utterance has a graph in LogArithmetic.
+  std::vector<std::vector<std::int32_t>> graphs = {};
+  std::vector<int> fewest_frames = {};  // That each graph needs. Only an ExampleReader gives these.
 
   std::vector<int> LengthsWithMargins() const;
   void RemoveMargins();

@@ -6,8 +6,10 @@
 #include <sstream>
 #include <utility>
 
+#include "audio/audio_features.h"
 #include "base/log.h"
 #include "data/dealer.h"
+#include "data/held_out_speakers.h"
 #include "io/feature_moments.h"
 #include "io/read_again.h"
 #include "nnet/priors.h"
@@ -19,7 +21,8 @@ namespace {
 void RequireTablesReadableAgain(std::initializer_list<std::string> tables, const std::string& label_map,
                                 std::string_view why) {
   for (const std::string& table : tables) {
-    if (!table.empty()) RequireReadableAgain(TableSpecifier::ForReading(table).name, why);
+    if (!table.empty())
+      RequireReadableAgain(IsAudioInput(table) ? table : TableSpecifier::ForReading(table).name, why);
   }
   if (!label_map.empty()) RequireReadableAgain(label_map, why);
 }
@@ -32,9 +35,9 @@ void CheckTablesThatAreReadAgain(const TrainingDataOptions& options, const Ranks
                                tables.label_map, "each rank reads it");
   }
   if (!options.cv_features.empty()) {
-    RequireTablesReadableAgain(
-        {options.cv_targets.empty() ? tables.targets : "", tables.frame_weights, tables.utterance_weights},
-        tables.label_map, "it is read again for --cv-features");
+    RequireTablesReadableAgain({options.cv_targets.empty() && !options.spoken ? tables.targets : "",
+                                tables.frame_weights, tables.utterance_weights},
+                               tables.label_map, "it is read again for --cv-features");
   }
 }
 
@@ -68,26 +71,24 @@ TrainingData::TrainingData(const TrainingDataOptions& options, const DataShape& 
     : ranks_(*sharing.ranks),
       memory_limit_(options.memory_limit),
       shape_(shape),
+      spoken_(options.spoken),
       store_(std::make_unique<ExampleStore>(options.memory_limit / 2, directory)) {
   CheckTablesThatAreReadAgain(options, ranks_);
-  std::vector<int> train = ReadTables(options.tables, shape), cv;
+  std::vector<int> train = ReadTables(options.tables, shape);
   if (!options.cv_features.empty()) {
     DataOptions tables = options.tables;
     tables.features = options.cv_features;
     if (!options.cv_targets.empty()) tables.targets = options.cv_targets;
     DataShape expected = shape_;
     if (!targets_fix_outputs_) expected.num_outputs = shape.num_outputs;
-    cv = ReadTables(tables, expected);
+    cv_ = SetOf(ReadTables(tables, expected));
+    train_ = SetOf(train);
   } else {
-    if (train.size() < 2) Fail("one utterance cannot both train and cross-validate; give --cv-features");
-    // The same set for every seed and number of ranks, so that runs can be compared.
-    std::ranges::shuffle(train, SeededRandom(0, RandomUse::kHeldOutSet));
-    cv.assign(train.end() - std::max<std::ptrdiff_t>(std::ssize(train) / 10, 1), train.end());
-    train.resize(train.size() - cv.size());
-    Log("Holding out {} of them for cross-validation", cv.size());
+    HoldOut(std::move(train), options.utt2spk);
   }
-  train_ = SetOf(train);
-  cv_ = SetOf(cv);
+  if (spoken_ && spoken_->GetAcoustics()) {
+    for (const HostMatrix& noise : spoken_->GetAcoustics()->recorded_noises) digest_.Add(noise.values);
+  }
   digest_.Add(cv_.own);
   if (sharing.sync != Sync::kNone) digest_.Add(ranks_.Each(std::exchange(digest_, {})));
 
@@ -109,6 +110,7 @@ TrainingData::TrainingData(const TrainingDataOptions& options, const DataShape& 
 // Returns a number for each utterance that any rank uses, in the table's order.
 std::vector<int> TrainingData::ReadTables(DataOptions tables, const DataShape& expected) {
   tables.each_key_once = true;
+  if (spoken_) tables.transcripts = &spoken_->GetTranscripts();
   Dealer dealer(ranks_, tables.features);
   ExampleReader reader(tables, expected);
   const bool deals = ranks_.Count() > 1;
@@ -123,6 +125,7 @@ std::vector<int> TrainingData::ReadTables(DataOptions tables, const DataShape& e
     own.push_back(
         {store_->Size(), deals ? dealer.Count(one.lengths[0]) : std::ssize(own), reader.LastUsed()});
     Keep(one);
+    if (spoken_) spoken_->Note(reader.LastUsed(), one);
   }
   dealer.Finish();
   AgreeOnShape(tables, reader);
@@ -141,6 +144,29 @@ std::vector<int> TrainingData::ReadTables(DataOptions tables, const DataShape& e
   return numbers;
 }
 
+// The same set for every seed and number of ranks, so that runs can be compared.
+void TrainingData::HoldOut(std::vector<int> numbers, const std::string& utt2spk) {
+  if (numbers.size() < 2) Fail("one utterance cannot both train and cross-validate; give --cv-features");
+  std::ranges::shuffle(numbers, SeededRandom(0, RandomUse::kHeldOutSet));
+  if (!utt2spk.empty()) {
+    const std::set<std::string> keys = UtterancesOfHeldOutSpeakers(utt2spk);
+    std::vector<int> kept, held;
+    for (const int number : numbers) {
+      if (number != kNotOwn) (keys.contains(spoken_->FitOf(number).key) ? held : kept).push_back(number);
+    }
+    train_ = SetOf(kept);
+    cv_ = SetOf(held);
+    if (cv_.utterances > 0 && cv_.utterances <= train_.utterances)
+      return Log("Holding out {} of them, whose speakers are not trained on, for cross-validation",
+                 cv_.utterances);
+  }
+  // Under augmentation, the held-out set only shows progress, so it can be smaller.
+  const std::size_t held = std::max<std::size_t>(numbers.size() / (spoken_ ? 20 : 10), 1);
+  train_ = SetOf(std::span(numbers).first(numbers.size() - held));
+  cv_ = SetOf(std::span(numbers).last(held));
+  Log("Holding out {} of them for cross-validation", held);
+}
+
 void TrainingData::Keep(const Examples& one) {
   lengths_.push_back(one.lengths[0]);
   store_->Add(one);
@@ -148,6 +174,7 @@ void TrainingData::Keep(const Examples& one) {
   digest_.Add(one.weights);
   digest_.Add(one.targets.ends);
   digest_.Add(one.targets.targets);
+  for (const auto& graph : one.graphs) digest_.Add(graph);
   shape_.feature_dim = one.features.cols;
   for (const Target& target : one.targets.targets)
     shape_.num_outputs = std::max(shape_.num_outputs, target.id + 1);
@@ -193,9 +220,10 @@ void TrainingData::CheckCounts(const ExampleReader& reader, const UtteranceCount
 }
 
 TrainingData::Set TrainingData::SetOf(std::span<const int> numbers) const {
-  Set set{.utterances = std::ssize(numbers)};
+  Set set;
   std::ranges::remove_copy(numbers, std::back_inserter(set.own), kNotOwn);
   for (const int number : set.own) set.own_frames += lengths_[number];
+  set.utterances = ranks_.Sum(std::ssize(set.own));
   set.frames = ranks_.Sum(set.own_frames);
   return set;
 }
@@ -248,15 +276,24 @@ ExampleSource TrainingData::InWindows(std::vector<int> utterances) const {
   };
 }
 
+UtteranceSource TrainingData::Streamed(std::vector<int> utterances) const {
+  UtteranceSource source = StreamToDevice(*device_, InWindows(utterances), preprocessing_);
+  return [source = std::move(source), numbers = std::move(utterances), next = std::size_t{0}]() mutable {
+    std::vector<Utterance> some = source();
+    for (Utterance& utterance : some) utterance.whole.number = numbers[next++];
+    return some;
+  };
+}
+
 UtteranceSource TrainingData::Open(std::vector<int> utterances) {
   const auto bytes_on_device =
       static_cast<std::int64_t>((train_.own_frames + cv_.own_frames) * StoredDim() * sizeof(float));
   if (store_ && (!store_->IsInMemory() || bytes_on_device > memory_limit_ / 2))
-    return StreamToDevice(*device_, InWindows(std::move(utterances)), preprocessing_);
+    return Streamed(std::move(utterances));
   if (store_) {
     std::vector<int> all(lengths_.size());
     std::iota(all.begin(), all.end(), 0);
-    resident_ = AllOf(StreamToDevice(*device_, InWindows(std::move(all)), preprocessing_));
+    resident_ = AllOf(Streamed(std::move(all)));
     store_.reset();
   }
   std::vector<Utterance> chosen;

@@ -11,6 +11,7 @@
 #include "base/digest.h"
 #include "data/corpus.h"
 #include "data/example_store.h"
+#include "data/spoken_corpus.h"
 #include "data/wild_values.h"
 #include "ranks/sharing.h"
 
@@ -18,9 +19,11 @@ namespace senone {
 
 struct TrainingDataOptions {
   DataOptions tables;
-  std::string cv_features;        // If empty, a tenth of the utterances is held out.
-  std::string cv_targets;         // If empty, those of `tables`.
-  std::int64_t memory_limit = 0;  // In bytes.
+  std::string cv_features;                    // If empty, a tenth of the utterances is held out.
+  std::string cv_targets;                     // If empty, those of `tables`.
+  std::int64_t memory_limit = 0;              // In bytes.
+  std::shared_ptr<SpokenCorpus> spoken = {};  // If the targets are transcripts.
+  std::string utt2spk = {};  // If given, whole speakers are held out, where there are enough.
 };
 
 // All the data of a run, or a rank's share of it. It is read and checked once, before there need be a model.
@@ -39,6 +42,7 @@ class TrainingData {
                const std::filesystem::path& directory, const Sharing& sharing);
 
   const DataShape& Shape() const { return shape_; }
+  SpokenCorpus* Spoken() const { return spoken_.get(); }  // Null if the targets are frames'.
   const Set& TrainSet() const { return train_; }
   const Set& CvSet() const { return cv_; }
   std::int64_t OwnFramesWithWeight() const { return own_frames_with_weight_; }  // In the training set.
@@ -71,6 +75,7 @@ class TrainingData {
   };
 
   std::vector<int> ReadTables(DataOptions tables, const DataShape& expected);
+  void HoldOut(std::vector<int> numbers, const std::string& utt2spk);
   void Keep(const Examples& one);
   void AgreeOnShape(const DataOptions& tables, const ExampleReader& reader);
   void SkipWild(const std::string& table, std::vector<OwnUtterance>& own, UtteranceCounts& counts);
@@ -80,10 +85,12 @@ class TrainingData {
   int StoredDim() const;  // The values that the device holds for each frame.
   ExampleSource InWindows(std::vector<int> utterances) const;
   void Summarize();
+  UtteranceSource Streamed(std::vector<int> utterances) const;
 
   Ranks& ranks_;
   std::int64_t memory_limit_;
   DataShape shape_;
+  std::shared_ptr<SpokenCorpus> spoken_;
   bool targets_fix_outputs_ = false;
   std::unique_ptr<ExampleStore> store_;         // Until all of it is on the device.
   std::optional<WildValueFinder> wild_values_;  // As the training features have taught it.

@@ -120,6 +120,7 @@ std::unique_ptr<TargetTable> ListedHtkTargets(const HtkList& list) {
 
 std::unique_ptr<TargetTable> TargetTable::Open(std::string_view rspecifier, TargetFormat format,
                                                const std::string& label_map, const Renaming& label_files) {
+  if (format == TargetFormat::kText) Fail("--target-format=text is only for nnet-train");
   const TableSpecifier specifier = TableSpecifier::ForReading(rspecifier);
   if (specifier.mlf && label_map.empty())
     Fail("'{}' needs --label-map, a file that names the model's outputs in order", rspecifier);

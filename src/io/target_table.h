@@ -14,7 +14,7 @@
 
 namespace senone {
 
-enum class TargetFormat : std::uint8_t { kAlignment, kPosterior, kMatrix };
+enum class TargetFormat : std::uint8_t { kAlignment, kPosterior, kMatrix, kText };
 
 class TargetTable {
  public:

@@ -31,7 +31,11 @@ void CheckNestedNetworks(const Layer& layer, int depth) {
   for (std::size_t index = 0; index < layer.nested.size(); ++index) {
     CheckNesting(depth + 1);
     if (layer.nested[index].layers.empty()) Fail("{} has no components", DescribeNested(index));
-    for (const Layer& inner : layer.nested[index].layers) CheckNestedNetworks(inner, depth + 1);
+    for (const Layer& inner : layer.nested[index].layers) {
+      if (OwnTiming(inner).stride != 1)
+        Fail("{} has a stride, but must give an output for every frame", DescribeNested(index));
+      CheckNestedNetworks(inner, depth + 1);
+    }
   }
 }
 

@@ -13,6 +13,7 @@
 
 #include "base/host_matrix.h"
 #include "base/random.h"
+#include "model/timing.h"
 
 namespace senone {
 
@@ -91,6 +92,8 @@ struct LayerType {
   // The tensors that a layer with these dims, settings, indices and nested networks has. Fails if those do
   // not fit together.
   std::function<std::vector<TensorSpec>(const Layer&)> tensors;
+  Timing (*timing)(const Layer&) = nullptr;  // Less that of nested networks. Null if it is frame-wise.
+  bool splices = false;                      // Whether it sets the frames at its `indices` side by side.
 
   const SettingSpec* FindSetting(std::string_view setting_name) const;  // In any case.
 };
@@ -129,6 +132,11 @@ auto AllLayers(Layers&& layers) {
   }
   return all;
 }
+
+// Of the layer itself; of it with the networks nested in it; and of layers that each feed the next.
+Timing OwnTiming(const Layer& layer);
+Timing TimingOf(const Layer& layer);
+Timing TimingOf(std::span<const Layer> layers);
 
 // Fails if a network that lies inside `depth` others is nested too deeply.
 void CheckNesting(int depth);

@@ -33,7 +33,7 @@ std::string Details(const Layer& layer, const Catalog& catalog) {
   }
   std::string text = settings.empty() ? "" : fmt::format("  {}\n", fmt::join(settings, " "));
   if (layer.type->has_indices) {
-    text += fmt::format("  {} [ {} ]\n", layer.Is("Splice") ? "frame_offsets" : "indices",
+    text += fmt::format("  {} [ {} ]\n", layer.type->splices ? "frame_offsets" : "indices",
                         fmt::join(layer.indices, " "));
   }
   for (const TensorSpec& spec : CheckedTensorSpecs(layer)) {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "nnet/component.h"
+#include "nnet/derived_rows.h"
 
 namespace senone {
 
@@ -21,21 +21,33 @@ class Chain {
   Chain(const Blueprint<T>& plan, const Model& nested)
       : Chain(plan.device, nested.layers, plan.network, plan.parameters, plan.carried) {}
 
-  // As Component has them. The matrices may be any columns of wider ones.
-  void Anticipate(const Pass& pass);
-  View Propagate(const Pass& pass, View x);
+  // As Component has them. The matrices may be any columns of wider ones. Anticipate returns the pass that
+  // describes the outputs, which differs from its argument above a stride.
+  const Pass& Anticipate(const Pass& pass);
+  View Propagate(const Pass& pass, View x, Addend<T> addend = {});
 
   // Without `needs_dx`, it goes down only as far as the lowest layer that is trained.
-  View Backpropagate(const Pass& pass, View dy, bool needs_dx, GradientSink<T>& sink);
+  View Backpropagate(const Pass& pass, View dy, bool needs_dx, GradientSink<T>& sink, Addend<T> addend = {});
 
  private:
+  struct Link {
+    std::unique_ptr<Component<T>> component;
+    Fusion fusion;
+    Absorbs absorbs;
+    int stride;
+    DerivedRows rows_above;  // These two are for a stride above 1.
+    std::optional<Pass> pass_above = {};
+    const Pass* pass_below = nullptr;  // Null if it is the chain's own.
+    View x = {}, y = {};
+  };
+
   View Aligned(View view, CuMatrix<T>& room);
+  View Added(View view, Addend<T> addend, CuMatrix<T>& room);
 
   Device& device_;
-  std::vector<std::unique_ptr<Component<T>>> components_;
-  std::vector<View> activations_;  // The input, then each component's output.
-  int lowest_trained_;
-  CuMatrix<T> aligned_x_{device_}, aligned_dy_{device_};
+  std::vector<Link> links_;
+  int lowest_trained_, last_to_write_ = 0;
+  CuMatrix<T> aligned_x_{device_}, aligned_dy_{device_}, sum_y_{device_}, sum_dx_{device_};
 };
 
 }  // namespace senone

@@ -35,10 +35,18 @@ struct Pass {
   int look_ahead = 0;
 };
 
+// What a Bypass adds to a result: scale * values. It may be absent.
+template <class T>
+struct Addend {
+  MatrixView<const T> values = {};
+  float scale = 1;
+};
+
 template <class T>
 struct Backward {
   MatrixView<const T> x, y, dy;
   bool needs_dx;
+  Addend<T> addend = {};  // For dx. Only a type that absorbs it is given one.
 };
 
 // A layer at work, storing its activations as T. It owns the matrices that it returns, which stay as they are
@@ -55,6 +63,35 @@ class Component {
 
   virtual View Propagate(const Pass& pass, View x) = 0;
   virtual View Backpropagate(const Pass& pass, const Backward<T>& b, GradientSink<T>& sink) = 0;
+
+  // Called in place of Propagate, and only if its type absorbs the addend.
+  virtual View PropagateAndAdd(const Pass& /*pass*/, View /*x*/, Addend<T> /*addend*/) {
+    throw std::logic_error("an addend was planned for a component that takes none");
+  }
+};
+
+// A Dropout layer's work, wherever it is done. The default stands for none.
+struct DropoutRule {
+  std::optional<float> rate = {};
+  std::uint32_t key = 0;
+
+  static DropoutRule Of(const Layer& layer, int index) {
+    return {layer.Setting("DropoutRate"), static_cast<std::uint32_t>(index)};
+  }
+
+  DropMask MaskFor(const Pass& pass) const {
+    return rate && pass.training && (*rate > 0 || pass.schedules_dropout) ? DropMask{*rate, pass.step, key}
+                                                                          : DropMask{};
+  }
+};
+
+// The neighbours' work that a type of component can do in its own passes over memory.
+struct Absorbs {
+  bool activations = false;      // The one after it, and the slope of the one before it.
+  bool relu_slope = false;       // Only the slope of a Relu before it.
+  bool dropout = false;          // A Dropout after it.
+  bool addend_forward = false;   // A Bypass's addition, if it is last in one.
+  bool addend_backward = false;  // The same, if it is first in one.
 };
 
 // The network's plan for one component, so that none has to inspect its neighbours.
@@ -63,7 +100,8 @@ struct Fusion {
   // it.
   Activation before = Activation::kIdentity;
   Activation after = Activation::kIdentity;
-  // For an activation: which of its two passes a neighbour does.
+  DropoutRule dropout = {};
+  // For an activation or a Dropout: which of its two passes a neighbour does. It is not called for those.
   bool forward_absorbed = false;
   bool backward_absorbed = false;
 };
@@ -113,15 +151,6 @@ struct Blueprint {
   }
 };
 
-// What a component needs to see of an utterance, in increasing order.
-enum class Context : std::uint8_t {
-  kFrame,
-  kPast,    // State that can be carried from chunk to chunk.
-  kFuture,  // State that comes from later frames. At a chunk's end it starts anew, as at an utterance's.
-  kWholeUtterance,  // Certain other frames, which a chunk may lack.
-  kOneOutput        // All of them, for a single output. That stands in the last frame's row.
-};
-
 template <class T>
 using ComponentFactory = std::unique_ptr<Component<T>> (*)(const Blueprint<T>&);
 using ComponentFactories = std::tuple<ComponentFactory<float>, ComponentFactory<Bf16>>;
@@ -138,21 +167,14 @@ ComponentFactories FactoriesOf() {
 // Each is defined in one file under components/, and listed in registry.cc.
 struct ComponentType : LayerType {
   ComponentFactories factories;
-  Context context = Context::kFrame;
-  Activation activation = Activation::kIdentity;  // Set if it is nothing but that function.
-  bool absorbs_activations = false;
+  Absorbs absorbs = {};
+  Activation activation = Activation::kIdentity;           // Set if it is nothing but that function.
   Activation unrolled_activation = Activation::kIdentity;  // Set if it is the recurrence of an Unroller.
   void (*after_training)(Layer&) = nullptr;  // Is given the layer whenever trained values are saved into it.
-  Context (*context_of)(const Layer&) = nullptr;  // In place of `context`, if that depends on the settings.
 };
 
 inline const ComponentType& TypeOf(const Layer& layer) {
   return static_cast<const ComponentType&>(*layer.type);
-}
-
-// Less that of any layers nested in it.
-inline Context OwnContext(const Layer& layer) {
-  return TypeOf(layer).context_of != nullptr ? TypeOf(layer).context_of(layer) : TypeOf(layer).context;
 }
 
 // For LayerType::tensors: fails unless the layer has as many outputs as inputs. Such a layer has no tensors

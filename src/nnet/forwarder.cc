@@ -12,28 +12,31 @@
 namespace senone {
 namespace {
 
-// Where utterances lie in a batch: several to a stream, with a row of padding between them.
+// Where utterances lie in a batch: several to a stream, with padding between them. Each starts at a
+// multiple of the stride, and a row of padding is left above it.
 struct Packing {
   BatchShape shape;
   std::vector<int> first_rows;  // Frame t of an utterance is t * streams rows further on.
 };
 
 // In that order, each into the shortest stream.
-Packing PackInto(int streams, std::span<const HostMatrix> utterances, std::span<const int> order) {
+Packing PackInto(int streams, std::span<const HostMatrix> utterances, std::span<const int> order,
+                 int stride) {
   Packing packing{{0, streams}, std::vector<int>(utterances.size())};
   std::vector<int> next_steps(streams);
   for (const int i : order) {
     const auto next = std::ranges::min_element(next_steps);
     packing.first_rows[i] = *next * streams + static_cast<int>(next - next_steps.begin());
     packing.shape.steps = std::max(packing.shape.steps, *next + utterances[i].rows);
-    *next += utterances[i].rows + 1;
+    *next += RoundUp(utterances[i].rows, stride) + stride;
   }
   return packing;
 }
 
 // The longest go first. Streams fill evenly if they are as long as the longest utterance, or if each has as
 // many utterances, so those counts are tried.
-Packing BestPacking(std::span<const HostMatrix> utterances, int frames, int most_streams, int step_cost) {
+Packing BestPacking(std::span<const HostMatrix> utterances, int frames, int most_streams, int step_cost,
+                    int stride) {
   const int count = static_cast<int>(utterances.size());
   std::vector<int> order(count);
   std::iota(order.begin(), order.end(), 0);
@@ -44,7 +47,7 @@ Packing BestPacking(std::span<const HostMatrix> utterances, int frames, int most
   for (const int wanted :
        {(frames + longest / 2) / longest, count, CeilDiv(count, 2), CeilDiv(count, 3), CeilDiv(count, 4)}) {
     if (const int streams = Clamp(wanted, 1, most_streams); tried.insert(streams).second)
-      packings.push_back(PackInto(streams, utterances, order));
+      packings.push_back(PackInto(streams, utterances, order, stride));
   }
   return std::ranges::min(packings, {}, [&](const Packing& packing) {
     return std::int64_t{packing.shape.steps} * (packing.shape.streams + step_cost);
@@ -56,11 +59,10 @@ class BatchForwarder final : public Forwarder {
   BatchForwarder(Device& device, Precision precision, int input_dim, std::span<const Layer> layers,
                  const ScoreOptions& options, SharedParameters* shared)
       : input_dim_(input_dim),
-        recurrent_(std::ranges::any_of(layers, IsRecurrent)),
-        one_output_(ContextOf(layers) == Context::kOneOutput),
+        timing_(TimingOf(layers)),
         overlaps_(device.IsGpu() && !options.stay_on_device),
         step_cost_(device.IsGpu() ? 100 : 2),
-        batch_frames_(FramesInBatch(device, input_dim, layers, recurrent_)),
+        batch_frames_(FramesInBatch(device, input_dim, layers, timing_.recurrent)),
         features_(device),
         batches_{Batch{{device, options}}, Batch{{device, options}}},
         scorer_(RowScorer::Create(device, precision, input_dim, layers, options, shared)) {}
@@ -83,6 +85,7 @@ class BatchForwarder final : public Forwarder {
   }
 
   bool FoundFinite() const override { return found_finite_; }
+  Timing GetTiming() const override { return timing_; }
 
  private:
   struct Batch {
@@ -91,7 +94,7 @@ class BatchForwarder final : public Forwarder {
   };
 
   int OutputRows(const HostMatrix& utterance) const {
-    return one_output_ ? std::min(utterance.rows, 1) : utterance.rows;
+    return timing_.one_output ? std::min(utterance.rows, 1) : CeilDiv(utterance.rows, timing_.stride);
   }
 
   void StartBatch(Batch& batch) {
@@ -113,7 +116,8 @@ class BatchForwarder final : public Forwarder {
 
   // Uploads the features, and says which row each frame takes.
   RowsToScore LayOut(std::span<const HostMatrix> utterances, int frames) {
-    const Packing packing = BestPacking(utterances, frames, recurrent_ ? kMostStreams : 1, step_cost_);
+    const Packing packing =
+        BestPacking(utterances, frames, timing_.recurrent ? kMostStreams : 1, step_cost_, timing_.stride);
     RowsToScore rows{packing.shape, std::vector<FrameRef>(packing.shape.Rows()), {}};
     std::vector<float> joined;  // One upload, as a GPU takes only a few without making the host wait.
     joined.reserve(static_cast<std::size_t>(frames) * input_dim_);
@@ -125,7 +129,9 @@ class BatchForwarder final : public Forwarder {
       for (int t = 0; t < utterance.rows; ++t, features += input_dim_) {
         const int row = packing.first_rows[i] + t * packing.shape.streams;
         rows.frames[row] = {.features = features, .position = {t, utterance.rows - 1 - t}};
-        if (t >= utterance.rows - OutputRows(utterance)) rows.wanted.push_back(row);
+        const int streams = packing.shape.streams;
+        if (timing_.one_output ? t + 1 == utterance.rows : t % timing_.stride == 0)
+          rows.wanted.push_back(row / streams / timing_.stride * streams + row % streams);
       }
     }
     return rows;
@@ -134,7 +140,8 @@ class BatchForwarder final : public Forwarder {
   static constexpr int kMostStreams = 256;
 
   int input_dim_;
-  bool recurrent_, one_output_, overlaps_, found_finite_ = false;
+  Timing timing_;
+  bool overlaps_, found_finite_ = false;
   // Of a recurrent step besides its rows, in rows: it reads all the weights, or launches kernels.
   int step_cost_;
   int batch_frames_;

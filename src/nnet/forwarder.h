@@ -38,6 +38,8 @@ class Forwarder {
   // For a receiver to ask: whether the device found all of this batch finite, so that the host need not look.
   virtual bool FoundFinite() const = 0;
 
+  virtual Timing GetTiming() const = 0;  // Only its stride and `one_output` are of use.
+
   // Adds utterances that lie one after another, and flushes.
   void RunJoined(const HostMatrix& frames, std::span<const int> lengths, const Receiver& receive) {
     int first = 0;

@@ -14,13 +14,14 @@ std::vector<float> Repeated(const std::vector<float>& values, std::size_t times)
 
 }  // namespace
 
-bool FitsInputStage(std::span<const Layer> layers) {
-  const auto count = [&](std::string_view name) {
-    return std::ranges::count_if(layers, [&](const Layer& layer) { return layer.Is(name); });
-  };
+bool FitsInputStage(std::span<const Layer> layers, bool rows_are_strided) {
+  const auto splices = std::ranges::count_if(layers, [](const Layer& layer) { return layer.type->splices; });
   // Dropout does nothing outside training, and a feature transform is never trained.
-  return count("Splice") <= 1 &&
-         count("Splice") + count("AddShift") + count("Rescale") + count("Dropout") == std::ssize(layers);
+  const auto others = std::ranges::count_if(layers, [](const Layer& layer) {
+    return layer.Is("AddShift") || layer.Is("Rescale") || layer.Is("Dropout");
+  });
+  return splices <= 1 && splices + others == std::ssize(layers) &&
+         (rows_are_strided || TimingOf(layers).stride == 1);
 }
 
 template <class T>
@@ -29,7 +30,7 @@ InputStage<T>::InputStage(Device& device, int feature_dim, std::span<const Layer
   std::vector<int> offsets = {0};
   std::vector<float> scale(feature_dim, 1), shift(feature_dim, 0);
   for (const Layer& layer : layers) {
-    if (layer.Is("Splice")) {
+    if (layer.type->splices) {
       offsets = layer.indices;
       scale = Repeated(scale, offsets.size());
       shift = Repeated(shift, offsets.size());

@@ -22,6 +22,7 @@ class InputStage {
   CuMatrix<T> batch_{device_};
 };
 
-bool FitsInputStage(std::span<const Layer> layers);
+// A stride fits only if the caller leaves the other frames out of the rows.
+bool FitsInputStage(std::span<const Layer> layers, bool rows_are_strided = false);
 
 }  // namespace senone

@@ -10,12 +10,13 @@ void RowTotals::Reserve(int rows) {
   rows_ = {memory_.Upload(std::vector<LossTotals>(rows)), static_cast<std::size_t>(rows)};
 }
 
-void RowTotals::Collect() {
-  if (rows_.empty()) return;
+std::vector<LossTotals> RowTotals::Collect() {
   std::vector<LossTotals> rows(rows_.size());
+  if (rows.empty()) return rows;
   memory_.GetDevice().Download(rows.data(), rows_.data(), rows_.size_bytes());
-  for (LossTotals& row : rows) collected_ += std::exchange(row, {});
-  memory_.Upload(rows);
+  for (const LossTotals& row : rows) collected_ += row;
+  memory_.Upload(std::vector<LossTotals>(rows.size()));
+  return rows;
 }
 
 LossTotals RowTotals::Take() {
@@ -33,8 +34,9 @@ Loss<T>::Loss(Device& device, const LossPlan& plan) : device_(device), multitask
 }
 
 template <class T>
-void Loss<T>::Reserve(int rows) {
-  for (Part& part : parts_) part.totals.Reserve(rows);
+int Loss<T>::Reserve(BatchShape shape, std::span<const UtteranceRef> /*utterances*/) {
+  for (Part& part : parts_) part.totals.Reserve(shape.Rows());
+  return 0;
 }
 
 template <class T>
@@ -56,7 +58,7 @@ MatrixView<const T> Loss<T>::Evaluate(const Pass& pass, MatrixView<const T> x) {
 }
 
 template <class T>
-LossTotals Loss<T>::Take() {
+PassTotals Loss<T>::Take() {
   LossTotals sum;
   for (Part& part : parts_) {
     LossTotals totals = part.totals.Take();
@@ -65,7 +67,7 @@ LossTotals Loss<T>::Take() {
     totals.target_entropy *= part.task.weight;
     sum += totals;
   }
-  return sum;
+  return {sum};
 }
 
 template <class T>

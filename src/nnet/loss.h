@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "nnet/criterion.h"
 #include "nnet/objective.h"
 
 namespace senone {
@@ -20,37 +21,33 @@ class RowTotals {
   // The sum since the last call.
   LossTotals Take();
 
- private:
-  void Collect();
+  // What each row has gained since the last call of either. Take will still count it.
+  std::vector<LossTotals> Collect();
 
+ private:
   DeviceMemory memory_;
   std::span<LossTotals> rows_;
   LossTotals collected_;
 };
 
-// Scores batches against their rows' targets.
+// Scores batches against their rows' targets: cross-entropy and squared error.
 template <class T>
-class Loss {
+class Loss final : public Criterion<T> {
  public:
   Loss(Device& device, const LossPlan& plan);
 
-  // Must come before a batch of that many rows, outside any recording.
-  void Reserve(int rows);
-
-  // Returns the derivative with respect to x, in training.
-  MatrixView<const T> Evaluate(const Pass& pass, MatrixView<const T> x);
+  int Reserve(BatchShape shape, std::span<const UtteranceRef> utterances) override;
+  MatrixView<const T> Evaluate(const Pass& pass, MatrixView<const T> x) override;
 
   // On the device, for an operation that scores single frames itself.
   LossTotals* TotalsOfOneRow() {
-    Reserve(1);
+    Reserve({1, 1}, {});
     return parts_.front().totals.OnDevice();
   }
 
-  // The totals since the last call: the sum over the tasks, with each one's loss times its weight.
-  LossTotals Take();
-
-  // For each task, unweighted, all that has been taken.
-  std::vector<LossTotals> TakenByTask() const;
+  // The sum over the tasks, with each one's loss times its weight.
+  PassTotals Take() override;
+  std::vector<LossTotals> TakenByTask() const override;
 
  private:
   struct Part {

@@ -9,11 +9,13 @@ namespace {
 
 void CheckOneOutput(std::span<const Layer> layers) {
   for (std::size_t i = 0; i < layers.size(); ++i) {
-    if (ContextOf(layers[i]) != Context::kOneOutput) continue;
+    if (!TimingOf(layers[i]).one_output) continue;
     const std::string name = DescribeLayer(i, layers[i].type->name);
-    if (OwnContext(layers[i]) != Context::kOneOutput)
+    if (!OwnTiming(layers[i]).one_output)
       Fail("{}: a nested network cannot give one output for the whole utterance", name);
-    if (ContextOf(layers.subspan(i + 1)) != Context::kFrame)
+    if (TimingOf(layers.first(i)).stride > 1)
+      Fail("{} gives one output for the whole utterance, so the network cannot have a stride", name);
+    if (!TimingOf(layers.subspan(i + 1)).IsFrameWise())
       Fail("{} gives one output for the whole utterance, so no component above it can look at other frames",
            name);
   }
@@ -28,18 +30,6 @@ NetworkPlan PlanNetwork(std::span<const Layer> layers, const LayerSet& left_out,
 }
 
 }  // namespace
-
-Context ContextOf(std::span<const Layer> layers) {
-  Context context = Context::kFrame;
-  for (const Layer* layer : AllLayers(layers)) context = std::max(context, OwnContext(*layer));
-  return context;
-}
-
-bool IsRecurrent(const Layer& layer) {
-  return std::ranges::any_of(AllLayers(std::span(&layer, 1)), [](const Layer* each) {
-    return OwnContext(*each) != Context::kFrame && OwnContext(*each) != Context::kWholeUtterance;
-  });
-}
 
 template <class T>
 Network<T>::Network(Device& device, std::span<const Layer> layers, const LayerSet& left_out,
@@ -61,9 +51,9 @@ void Network<T>::Save(std::span<Layer> layers) const {
 }
 
 template <class T>
-auto Network<T>::Propagate(const Pass& pass, View x) -> View {
-  chain_.Anticipate(pass);
-  return chain_.Propagate(pass, x);
+auto Network<T>::Propagate(const Pass& pass, View x) -> Outputs {
+  const Pass& above = chain_.Anticipate(pass);
+  return {chain_.Propagate(pass, x), above};
 }
 
 template <class T>

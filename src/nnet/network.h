@@ -7,13 +7,6 @@
 
 namespace senone {
 
-// The most that any of the layers, nested ones included, needs to see of an utterance.
-Context ContextOf(std::span<const Layer> layers);
-inline Context ContextOf(const Layer& layer) { return ContextOf(std::span(&layer, 1)); }
-
-// Whether it, or a layer nested in it, goes through the frames one by one.
-bool IsRecurrent(const Layer& layer);
-
 // Layers on a device, with their activations stored as T. It may be empty.
 template <class T>
 class Network {
@@ -30,7 +23,13 @@ class Network {
   // Takes the layers that the network was built from, or ones of the same shapes.
   void Save(std::span<Layer> layers) const;
 
-  View Propagate(const Pass& pass, View x);
+  // A matrix and the pass that describes its rows. That lasts until the next call, or as long as the
+  // argument.
+  struct Outputs {
+    View values;
+    const Pass& pass;
+  };
+  Outputs Propagate(const Pass& pass, View x);
 
   // Follows a Propagate, and goes down as far as the lowest layer that is trained, or all the way for the
   // gradients of initial states.

@@ -108,8 +108,9 @@ LossPlan PlanLoss(std::span<const Layer> layers, Objective objective, std::span<
     }
     if (plan.parts.back().edges.empty())
       Fail(
-          "cross-entropy needs a model that ends in <Softmax>; for other outputs use "
-          "--objective-function=mse");
+          "{} needs a model that ends in <Softmax>; for other outputs use "
+          "--objective-function=mse",
+          TakesTranscripts(objective) ? "training on transcripts" : "cross-entropy");
     first = end;
   }
   RequireOwnSoftmaxes(plan, blocks);

@@ -10,7 +10,12 @@
 
 namespace senone {
 
-enum class Objective : std::uint8_t { kXent, kMse };
+enum class Objective : std::uint8_t { kXent, kMse, kMmi, kCtc };
+
+// Whether it sums over the paths of a transcript, and so needs no target for each frame.
+constexpr bool TakesTranscripts(Objective objective) {
+  return objective == Objective::kMmi || objective == Objective::kCtc;
+}
 
 // One run of a multitask network's outputs. A frame counts for the tasks in which it has a target.
 struct Task {
@@ -25,8 +30,8 @@ std::vector<Task> ParseTasks(std::string_view text);
 // Whether the last layer is one softmax over all outputs.
 bool EndsInSoftmax(std::span<const Layer> layers);
 
-// Cross-entropy does the final softmaxes itself, and needs them. They may be blocks of a BlockSoftmax, or end
-// the networks of a ParallelComponent.
+// Cross-entropy, MMI and CTC do the final softmaxes themselves, and need them. They may be blocks of a
+// BlockSoftmax, or end the networks of a ParallelComponent.
 struct LossPlan {
   struct Part {
     Task task;

@@ -22,6 +22,8 @@ struct UpdateRule {
   float max_norm = 0;
   std::function<void(const Parameter&)> constrain = {};  // If given, it follows every update, on the device.
   bool sparse = false;  // Whether the model keeps a mask of the values that stay 0.
+  bool is_statistic =
+      false;  // Then its component keeps it up to date, and ranks average it. It has no gradient.
 };
 
 // A tensor on the device: float32, in two halves if bfloat16 products read it.

@@ -3,12 +3,14 @@
 #include "nnet/piece_forwarder.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/log.h"
 #include "cumatrix/host_rows.h"
 #include "nnet/network.h"
 #include "nnet/row_scorer.h"
+#include "nnet/trimming_forwarder.h"
 
 namespace senone {
 namespace {
@@ -23,13 +25,20 @@ struct PiecePlan {
   SharedParameters& parameters;
   PieceState& start;
 
+  // For the layers above a stride, as the user's figures count the network's input frames.
+  std::optional<LatencyControl> LatencyAbove(int stride) const {
+    return latency.transform([&](LatencyControl own) {
+      return LatencyControl{CeilDiv(own.chunk, stride), own.look_ahead / stride};
+    });
+  }
+
   std::size_t AddQueue(int first_to_score = 0) const {
     start.queues.push_back({.next = first_to_score});
     return start.queues.size() - 1;
   }
 };
 
-// Takes frames and gives as many, later. Its functions are as PieceForwarder has them.
+// Takes frames and gives one for each stride of them, later. Its functions are as PieceForwarder has them.
 class PieceStep {
  public:
   virtual ~PieceStep() = default;
@@ -37,22 +46,20 @@ class PieceStep {
   virtual void Push(PieceState& state, HostRows frames, const Forwarder::Receiver& receive) = 0;
   virtual void Finish(PieceState& state, const Forwarder::Receiver& receive) = 0;
   virtual std::int64_t Delay() const = 0;
+  virtual int Stride() const { return 1; }
 };
 
 bool HoldsSplice(const Layer& layer) {
   return std::ranges::any_of(AllLayers(std::span(&layer, 1)),
-                             [](const Layer* each) { return each->Is("Splice"); });
+                             [](const Layer* each) { return each->type->splices; });
 }
 
-bool RunsBackward(const Layer& layer) {
-  return std::ranges::any_of(AllLayers(std::span(&layer, 1)),
-                             [](const Layer* each) { return OwnContext(*each) == Context::kFuture; });
-}
+bool RunsBackward(const Layer& layer) { return TimingOf(layer).runs_backward; }
 
 // A stage ends before the next Splice. It also ends after its last layer that runs backward, as those above
 // have no use for the look-ahead's rows.
 std::size_t CountForStage(std::span<const Layer> layers) {
-  std::size_t count = CountForInputStage(layers), through_backward = 0;
+  std::size_t count = CountForInputStage(layers, /*rows_are_strided=*/true), through_backward = 0;
   for (; count < layers.size() && !HoldsSplice(layers[count]); ++count) {
     if (RunsBackward(layers[count])) through_backward = count + 1;
   }
@@ -67,17 +74,14 @@ class PieceStage final : public PieceStep {
       : device_(plan.device),
         queue_(plan.AddQueue(margins.before)),
         margin_after_(margins.after),
-        ahead_(margins.after),
+        timing_(TimingOf(layers)),
+        back_(std::max(static_cast<int>(timing_.left), 1)),
+        ahead_(std::max(static_cast<int>(timing_.right), margins.after)),
         most_rows_(FramesInBatch(device_, input_dim, layers, /*recurrent=*/false)),
-        latency_(std::ranges::any_of(layers, RunsBackward) ? plan.latency : std::nullopt),
-        scorer_(RowScorer::Create(device_, plan.precision, input_dim, layers, score, &plan.parameters)),
-        scores_(device_, score) {
-    for (const Layer& layer : layers) {
-      if (!layer.Is("Splice")) continue;
-      back_ = std::max(back_, -std::ranges::min(layer.indices));
-      ahead_ = std::max(ahead_, std::ranges::max(layer.indices));
-    }
-  }
+        latency_(timing_.runs_backward ? plan.LatencyAbove(timing_.stride) : std::nullopt),
+        scorer_(RowScorer::Create(device_, plan.precision, input_dim, layers, score, &plan.parameters,
+                                  /*rows_are_strided=*/true)),
+        scores_(device_, score) {}
 
   void Push(PieceState& state, HostRows frames, const Forwarder::Receiver& receive) override {
     PieceState::Queue& queue = state.queues[queue_];
@@ -86,7 +90,7 @@ class PieceStage final : public PieceStep {
       AppendRows(frames.Rows(0, taken), queue.frames);
       frames = frames.Rows(taken, frames.rows - taken);
       const int end = queue.frames.rows - ahead_;
-      while (end - queue.next >= FewestRows()) receive(ScoreNext(queue, end));
+      while (RowsBefore(end, queue) >= FewestRows()) receive(ScoreNext(queue, end));
       const int spent = std::clamp(queue.next - back_, 0, queue.frames.rows);
       DropFirstRows(spent, queue.frames);
       queue.next -= spent;
@@ -99,19 +103,24 @@ class PieceStage final : public PieceStep {
     while (queue.next < end) receive(ScoreNext(queue, end));
   }
 
-  std::int64_t Delay() const override { return ahead_ + FewestRows() - 1; }
+  std::int64_t Delay() const override { return ahead_ + std::int64_t{FewestRows() - 1} * Stride(); }
+  int Stride() const override { return timing_.stride; }
   bool FoundFinite() const { return scores_.FoundFinite(); }
 
  private:
   int FewestRows() const { return latency_ ? latency_->chunk + latency_->look_ahead : 1; }
 
+  int RowsBefore(int end, const PieceState::Queue& queue) const {
+    return CeilDiv(std::max(end - queue.next, 0), Stride());
+  }
+
   // One pass over some of the frames before `end`.
   HostRows ScoreNext(PieceState::Queue& queue, int end) {
-    const int wanted = std::min(end - queue.next, latency_ ? latency_->chunk : most_rows_);
-    const int steps = latency_ ? std::min(end - queue.next, FewestRows()) : wanted;
+    const int wanted = std::min(RowsBefore(end, queue), latency_ ? latency_->chunk : most_rows_);
+    const int steps = latency_ ? std::min(RowsBefore(end, queue), FewestRows()) : wanted;
     const float* features = features_.Upload(queue.frames.values);
     RowsToScore rows{.shape = {steps, 1, /*continues=*/true}, .look_ahead = steps - wanted};
-    for (int i = 0, t = queue.next; i < steps; ++i, ++t) {
+    for (int i = 0, t = queue.next; i < steps; ++i, t += Stride()) {
       rows.frames.push_back({.features = features + std::ptrdiff_t{t} * queue.frames.cols,
                              .position = {t, queue.frames.rows - 1 - t}});
       if (i < wanted) rows.wanted.push_back(i);
@@ -119,7 +128,7 @@ class PieceStage final : public PieceStep {
     LoadState(queue.carried);
     scorer_->Score(rows, scores_);
     queue.carried = SavedState();
-    queue.next += wanted;
+    queue.next += wanted * Stride();
     return scores_.Await();
   }
 
@@ -144,7 +153,8 @@ class PieceStage final : public PieceStep {
   Device& device_;
   std::size_t queue_;
   int margin_after_;
-  int back_ = 1;  // At least 1, since a recurrence starts anew at a frame that has none before it.
+  Timing timing_;
+  int back_;  // At least 1, since a recurrence starts anew at a frame that has none before it.
   int ahead_, most_rows_;
   std::optional<LatencyControl> latency_;
   std::unique_ptr<RowScorer> scorer_;
@@ -155,8 +165,8 @@ class PieceStage final : public PieceStep {
 // Steps that each feed the next. The last one is a stage.
 class PieceSequence : public PieceStep {
  public:
-  PieceSequence(const PiecePlan& plan, int input_dim, std::span<const Layer> layers,
-                const ScoreOptions& score = {}, Margins margins = {});
+  PieceSequence(PiecePlan plan, int input_dim, std::span<const Layer> layers, const ScoreOptions& score = {},
+                Margins margins = {});
 
   void Push(PieceState& state, HostRows frames, const Forwarder::Receiver& receive) override {
     Into(0, state, receive)(frames);
@@ -168,7 +178,7 @@ class PieceSequence : public PieceStep {
 
   std::int64_t Delay() const override {
     std::int64_t delay = 0;
-    for (const auto& step : steps_) delay += step->Delay();
+    for (const auto& step : steps_ | std::views::reverse) delay = delay * step->Stride() + step->Delay();
     return delay;
   }
 
@@ -246,34 +256,76 @@ class PieceBranches final : public PieceStep {
   std::vector<Branch> branches_;
 };
 
-PieceSequence::PieceSequence(const PiecePlan& plan, int input_dim, std::span<const Layer> layers,
+// A Bypass that holds a Splice. The inputs wait for the nested network's outputs.
+class PieceBypass final : public PieceStep {
+ public:
+  PieceBypass(const PiecePlan& plan, const Layer& layer)
+      : nested_(plan, layer.input_dim, layer.nested[0].layers),
+        queue_(plan.AddQueue()),
+        scale_(layer.Setting("Scale")) {}
+
+  void Push(PieceState& state, HostRows frames, const Forwarder::Receiver& receive) override {
+    AppendRows(frames, state.queues[queue_].frames);
+    nested_.Push(state, frames, Adder(state, receive));
+  }
+
+  void Finish(PieceState& state, const Forwarder::Receiver& receive) override {
+    nested_.Finish(state, Adder(state, receive));
+  }
+  std::int64_t Delay() const override { return nested_.Delay(); }
+
+ private:
+  Forwarder::Receiver Adder(PieceState& state, const Forwarder::Receiver& receive) const {
+    return [this, &inputs = state.queues[queue_].frames, &receive](HostRows outputs) {
+      for (int r = 0; r < outputs.rows; ++r) {
+        std::ranges::transform(inputs.Row(r), std::span(&outputs(r, 0), outputs.cols), inputs.Row(r).begin(),
+                               [scale = scale_](float x, float y) { return y + scale * x; });
+      }
+      receive(ViewOf(inputs).Rows(0, outputs.rows));
+      DropFirstRows(outputs.rows, inputs);
+    };
+  }
+
+  PieceSequence nested_;
+  std::size_t queue_;
+  float scale_;
+};
+
+PieceSequence::PieceSequence(PiecePlan plan, int input_dim, std::span<const Layer> layers,
                              const ScoreOptions& score, Margins margins) {
   while (true) {
     const auto own = layers.first(CountForStage(layers));
     layers = layers.subspan(own.size());
-    const Layer* parallel =
+    const Layer* nesting =
         !layers.empty() && !layers[0].nested.empty() && HoldsSplice(layers[0]) ? layers.data() : nullptr;
     // The margins end below the first recurrent layer, or else at the top.
-    const bool trims = layers.empty() || std::ranges::any_of(own, IsRecurrent) ||
-                       (parallel != nullptr && IsRecurrent(*parallel));
-    steps_.push_back(std::make_unique<PieceStage>(plan, input_dim, own,
-                                                  layers.empty() ? score : ScoreOptions{},
-                                                  trims ? std::exchange(margins, {}) : Margins{}));
+    const bool trims =
+        layers.empty() || TimingOf(own).recurrent || (nesting != nullptr && TimingOf(*nesting).recurrent);
+    if (!own.empty() || trims) {
+      steps_.push_back(std::make_unique<PieceStage>(plan, input_dim, own,
+                                                    layers.empty() ? score : ScoreOptions{},
+                                                    trims ? std::exchange(margins, {}) : Margins{}));
+    }
     if (layers.empty()) return;
+    plan.latency = plan.LatencyAbove(TimingOf(own).stride);
     input_dim = layers[0].input_dim;
-    if (parallel == nullptr) continue;
-    steps_.push_back(std::make_unique<PieceBranches>(plan, *parallel));
-    input_dim = parallel->output_dim;
+    if (nesting == nullptr) continue;
+    if (nesting->Is("Bypass")) {
+      steps_.push_back(std::make_unique<PieceBypass>(plan, *nesting));
+    } else {
+      steps_.push_back(std::make_unique<PieceBranches>(plan, *nesting));
+    }
+    input_dim = nesting->output_dim;
     layers = layers.subspan(1);
   }
 }
 
 std::optional<std::string> ObstacleIn(const Layer& layer, const std::optional<LatencyControl>& latency) {
   // A MultiBasisComponent leaves out the bases that are little used over the utterance.
-  if ((OwnContext(layer) >= Context::kWholeUtterance && !layer.Is("Splice")) ||
-      layer.Is("MultiBasisComponent"))
+  const Timing timing = OwnTiming(layer);
+  if (timing.whole_utterance || timing.one_output || layer.Is("MultiBasisComponent"))
     return " needs the whole utterance";
-  if (OwnContext(layer) == Context::kFuture && !latency) return " runs backward in time";
+  if (timing.runs_backward && !latency) return " runs backward in time";
   for (std::size_t i = 0; i < layer.nested.size(); ++i) {
     if (const auto inside = ObstacleToPieces(layer.nested[i].layers, latency))
       return fmt::format(": {}: {}", DescribeNested(i), *inside);
@@ -299,8 +351,11 @@ class PieceForwarder::Pipeline final : public PieceSequence {
 PieceForwarder::PieceForwarder(Device& device, Precision precision, int input_dim,
                                std::span<const Layer> layers, const PieceOptions& options,
                                SharedParameters& parameters)
-    : margins_(options.margins), batch_frames_(FramesInBatch(device, input_dim, layers, /*recurrent=*/true)) {
+    : margins_(options.margins),
+      stride_(TimingOf(layers).stride),
+      batch_frames_(FramesInBatch(device, input_dim, layers, /*recurrent=*/true)) {
   if (const auto obstacle = ObstacleToPieces(layers, options.latency)) throw Error(*obstacle);
+  if (margins_.Total() > 0) RequireNoStride(layers);
   pipeline_ = std::make_unique<Pipeline>(PiecePlan{device, precision, options.latency, parameters, start_},
                                          input_dim, layers, options.score, options.margins);
 }

@@ -64,14 +64,14 @@ class PieceForwarder {
   // A frame's output is ready, at the latest, when so many frames after it have been pushed.
   std::int64_t Delay() const;
 
-  int OutputRows(int frames) const { return frames == 0 ? 0 : frames - margins_.Total(); }
-  bool IsTooLongForBatch(int frames) const { return OutputRows(frames) > batch_frames_; }
+  int OutputRows(int frames) const { return frames == 0 ? 0 : CeilDiv(frames - margins_.Total(), stride_); }
+  bool IsTooLongForBatch(int frames) const { return frames - margins_.Total() > batch_frames_; }
 
  private:
   class Pipeline;
 
   Margins margins_;
-  int batch_frames_;
+  int stride_, batch_frames_;
   PieceState start_;
   std::unique_ptr<Pipeline> pipeline_;
 };

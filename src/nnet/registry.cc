@@ -10,6 +10,8 @@ namespace senone {
 #define SENONE_COMPONENT_FAMILIES(FAMILY) \
   FAMILY(ActivationTypes)                 \
   FAMILY(AffineTypes)                     \
+  FAMILY(BatchNormTypes)                  \
+  FAMILY(BypassTypes)                     \
   FAMILY(ConvolutionTypes)                \
   FAMILY(CopyTypes)                       \
   FAMILY(CuRecurrentTypes)                \

@@ -12,9 +12,9 @@ namespace {
 
 // The first layers go into the gather, and a final softmax into the scoring, where it stays in float.
 struct LayerParts {
-  explicit LayerParts(std::span<const Layer> layers)
+  explicit LayerParts(std::span<const Layer> layers, bool rows_are_strided = false)
       : softmax(EndsInSoftmax(layers)),
-        front(layers.first(CountForInputStage(layers))),
+        front(layers.first(CountForInputStage(layers, rows_are_strided))),
         middle(layers.subspan(front.size(), layers.size() - front.size() - (softmax ? 1 : 0))) {}
 
   bool softmax;
@@ -48,7 +48,7 @@ class TypedRowScorer final : public RowScorer {
                     .training = false,
                     .look_ahead = rows.look_ahead};
     score_.source_rows = wanted_.Upload(rows.wanted);
-    score_.in = network_.Propagate(pass, input_.Gather(pass));
+    score_.in = network_.Propagate(pass, input_.Gather(pass)).values;
     score_.out = scores.Room(static_cast<int>(rows.wanted.size()), score_.in.cols);
     device_.ApplyToRows(score_.out.rows, score_.out.cols, score_);
     scores.Send();
@@ -90,25 +90,29 @@ MatrixView<const float> ScoreBuffer::Await() {
 
 std::unique_ptr<RowScorer> RowScorer::Create(Device& device, Precision precision, int input_dim,
                                              std::span<const Layer> layers, const ScoreOptions& options,
-                                             SharedParameters* shared) {
-  const LayerParts parts(layers);
+                                             SharedParameters* shared, bool rows_are_strided) {
+  const LayerParts parts(layers, rows_are_strided);
   if (precision == Precision::kBf16)
     return std::make_unique<TypedRowScorer<Bf16>>(device, input_dim, parts, options, shared);
   return std::make_unique<TypedRowScorer<float>>(device, input_dim, parts, options, shared);
 }
 
-std::size_t CountForInputStage(std::span<const Layer> layers) {
+std::size_t CountForInputStage(std::span<const Layer> layers, bool rows_are_strided) {
   std::size_t count = 0;
-  while (count < layers.size() && FitsInputStage(layers.first(count + 1))) ++count;
+  while (count < layers.size() && FitsInputStage(layers.first(count + 1), rows_are_strided)) ++count;
   return count;
 }
 
 int FramesInBatch(const Device& device, int input_dim, std::span<const Layer> layers, bool recurrent) {
   const LayerParts parts(layers);
   std::int64_t floats_per_frame = parts.front.empty() ? input_dim : parts.front.back().output_dim;
-  for (const Layer& layer : parts.middle) floats_per_frame += layer.output_dim;
+  int stride = 1;
+  for (const Layer& layer : parts.middle) {
+    stride *= OwnTiming(layer).stride;
+    for (const Layer* each : AllLayers(std::span(&layer, 1))) floats_per_frame += each->output_dim / stride;
+  }
   const std::int64_t floats = std::int64_t{1} << (device.IsGpu() ? 27 : 25);
-  const int frames = device.IsGpu() ? 8192 * (recurrent ? 16 : 1) : (recurrent ? 16384 : 384);
+  const int frames = stride * (device.IsGpu() ? 8192 * (recurrent ? 16 : 1) : (recurrent ? 16384 : 384));
   return static_cast<int>(std::clamp<std::int64_t>(floats / floats_per_frame, 1, frames));
 }
 

@@ -39,16 +39,17 @@ class ScoreBuffer {
 struct RowsToScore {
   BatchShape shape;
   std::vector<FrameRef> frames;  // One for each row of the shape.
-  std::vector<int> wanted;       // The rows whose scores are sent, in that order. At least one.
+  std::vector<int> wanted;       // The rows of the outputs that are sent, in that order. At least one.
   int look_ahead = 0;            // As in Pass.
 };
 
 // An input stage, a network and the scoring.
 class RowScorer {
  public:
+  // With `rows_are_strided`, the caller leaves out the frames that a stride in the input stage passes over.
   static std::unique_ptr<RowScorer> Create(Device& device, Precision precision, int input_dim,
                                            std::span<const Layer> layers, const ScoreOptions& options,
-                                           SharedParameters* shared);
+                                           SharedParameters* shared, bool rows_are_strided = false);
   virtual ~RowScorer() = default;
 
   virtual void Score(const RowsToScore& rows, ScoreBuffer& scores) = 0;
@@ -57,7 +58,7 @@ class RowScorer {
 
 // How many of the first layers a RowScorer applies as it gathers. Only a Splice among these reaches frames
 // that are not rows of the pass.
-std::size_t CountForInputStage(std::span<const Layer> layers);
+std::size_t CountForInputStage(std::span<const Layer> layers, bool rows_are_strided);
 
 // How many frames to score at once. Products reach their full rate with some hundreds of rows; `recurrent`
 // asks for more, to give a recurrence many utterances. The layers' outputs are kept to 128 MB on a CPU and

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "nnet/network.h"
+#include "base/log.h"
 
 namespace senone {
 namespace {
+
+bool IsRecurrent(const Layer& layer) { return TimingOf(layer).recurrent; }
 
 class ChainedForwarder final : public Forwarder {
  public:
@@ -24,6 +26,12 @@ class ChainedForwarder final : public Forwarder {
   }
 
   bool FoundFinite() const override { return (upper_ ? upper_ : lower_)->FoundFinite(); }
+
+  Timing GetTiming() const override {
+    Timing timing = lower_->GetTiming();
+    timing.one_output = timing.one_output || (upper_ && upper_->GetTiming().one_output);
+    return timing;
+  }
 
  private:
   Receiver TrimmingFor(const Receiver& receive) {
@@ -45,7 +53,7 @@ std::unique_ptr<Forwarder> CreateInStages(Device& device, Precision precision, i
                                           SharedParameters* shared) {
   const auto head = std::ranges::find_if(layers.rbegin(), layers.rend(), IsRecurrent).base();
   const std::span<const Layer> lower(layers.begin(), head), upper(head, layers.end());
-  if (device.IsGpu() || lower.empty() || upper.empty() || ContextOf(upper) != Context::kFrame)
+  if (device.IsGpu() || lower.empty() || upper.empty() || !TimingOf(upper).IsFrameWise())
     return Forwarder::Create(device, precision, input_dim, layers, options, shared);
   return std::make_unique<ChainedForwarder>(
       Margins{}, Forwarder::Create(device, precision, input_dim, lower, {}, shared),
@@ -53,6 +61,11 @@ std::unique_ptr<Forwarder> CreateInStages(Device& device, Precision precision, i
 }
 
 }  // namespace
+
+void RequireNoStride(std::span<const Layer> layers) {
+  if (TimingOf(layers).stride > 1)
+    Fail("a network with a stride takes no margins; set STARTFRMEXT and ENDFRMEXT to 0");
+}
 
 HostMatrix CopyOfOutputs(MatrixView<const float> outputs) {
   return {
@@ -66,6 +79,7 @@ std::unique_ptr<Forwarder> CreateTrimmingForwarder(Device& device, Precision pre
     return CreateInStages(device, precision, dim, some, score, shared);
   };
   if (margins.Total() == 0) return create(input_dim, layers, options);
+  RequireNoStride(layers);
   const auto recurrent = std::ranges::find_if(layers, IsRecurrent);
   if (recurrent == layers.end())
     return std::make_unique<ChainedForwarder>(margins, create(input_dim, layers, options), nullptr);

@@ -12,6 +12,9 @@ std::unique_ptr<Forwarder> CreateTrimmingForwarder(Device& device, Precision pre
                                                    const ScoreOptions& options = {},
                                                    SharedParameters* shared = nullptr);
 
+// For layers that margins are to pass through.
+void RequireNoStride(std::span<const Layer> layers);
+
 // What a Receiver was given in host memory, to keep or to change.
 HostMatrix CopyOfOutputs(MatrixView<const float> outputs);
 

@@ -21,7 +21,10 @@ std::size_t ExactTransform::CountLayers(std::span<const Layer> transform, Precis
                                         Margins margins) {
   if (precision == Precision::kFp32) return 0;
   // Margins end before the first recurrence, and here none are cut off.
-  if (margins.Total() > 0) transform = {transform.begin(), std::ranges::find_if(transform, IsRecurrent)};
+  if (margins.Total() > 0)
+    transform = {transform.begin(), std::ranges::find_if(transform, [](const Layer& layer) {
+                   return TimingOf(layer).recurrent;
+                 })};
   std::size_t count = 0;
   while (!FitsInputStage(transform.subspan(count))) ++count;
   return count;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "audio/audio_features.h"
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "io/feature_moments.h"
@@ -32,7 +33,8 @@ void LogSpeed(const ForwardCounts& counts, double seconds, double speech_seconds
 void ForwardTables(Scorer scorer, const ForwardOptions& options, const std::function<Compute()>& open_device,
                    const std::string& features, const std::string& scores) {
   const int input_dim = scorer.input_dim;
-  TableReader reader(features, options.htk);
+  const auto table = OpenFeatures(features, options.htk, options.front_end, options.audio_threads);
+  TableReader& reader = *table;
   if (TableSpecifier::Of(scores).htk) {
     reader.LetKeysClash();
   } else if (!reader.Specifier().htk) {
@@ -59,6 +61,9 @@ void ForwardTables(Scorer scorer, const ForwardOptions& options, const std::func
     for_long = std::make_unique<PieceForwarder>(*compute.device, compute.precision, inner_dim, layers,
                                                 PieceOptions{scorer.score, margins}, parameters);
   }
+  if (const int stride = TimingOf(layers).stride; stride > 1)
+    Log("The model gives one row of scores for every {} frames: {} ms, at 100 frames a second", stride,
+        10 * stride);
   scorer.model = {};
 
   const Stopwatch stopwatch;

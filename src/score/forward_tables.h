@@ -13,6 +13,8 @@ namespace senone {
 struct ForwardOptions {
   HtkOptions htk;
   HostMatrix training_moments;  // Of the features that the model was trained on, if they are known.
+  std::optional<FrontEnd> front_end = {};  // With one, the features may name audio.
+  int audio_threads = 1;
 };
 
 // The device is opened after the tables, so that a wrong name is reported at once.

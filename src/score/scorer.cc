@@ -46,7 +46,8 @@ ModelBundle ScoringOptions::Read(const std::string& model_or_directory) const {
   ModelBundle bundle = ModelBundle::Read(model_or_directory, {.feature_transform = feature_transform,
                                                               .class_counts = class_frame_counts,
                                                               .wants_run_counts = log_likelihoods});
-  if (log_likelihoods && bundle.counts_name.empty())
+  // The outputs of a model that was trained on transcripts are likelihoods as they are.
+  if (log_likelihoods && bundle.counts_name.empty() && !bundle.units)
     Fail("log-likelihoods need priors, but there is no {}", FileIn(model_or_directory, kClassCounts));
   return bundle;
 }

@@ -45,7 +45,7 @@ EpochResult RunEpoch(Trainer& trainer, const UtteranceSource& source, const Batc
   };
   std::int64_t frames_to_pass = earlier.own_frames;
   const auto run = [&](const Plan& plan) {
-    PlanView rest{plan.batches, plan.rows};
+    PlanView rest{plan.batches, plan.rows, plan.utterances};
     while (frames_to_pass > 0 && !rest.batches.empty()) frames_to_pass -= rest.TakeFront(1).Frames();
     while (goes_on && !rest.batches.empty()) advance(rest);
   };
@@ -66,6 +66,7 @@ EpochResult RunEpoch(Trainer& trainer, const UtteranceSource& source, const Batc
   }
   batcher->Finish();
   for (PlanView none; goes_on;) advance(none);
+  if (settings.training) trainer.AverageStatistics();
   if (so_far().totals.weight == 0) Fail("no frame counts: each has the weight 0 or no target");
   return result;
 }

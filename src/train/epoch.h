@@ -11,13 +11,14 @@ namespace senone {
 
 // Over all ranks.
 struct EpochResult : PassProgress {
-  LossTotals totals;
+  PassTotals totals;
   double seconds = 0;
   double waiting_seconds = 0;  // Of those, for the next utterances.
 
   // Per frame. Cross-entropy is less the targets' entropy, so 0 is always the best.
   double Loss() const { return (totals.loss - totals.target_entropy) / totals.weight; }
   double Accuracy() const { return 100 * totals.correct / totals.weight; }
+  double PhoneErrorRate() const { return 100 * totals.phone_errors / totals.phones; }
   double FramesPerSecond() const { return static_cast<double>(frames) / seconds; }
 };
 

@@ -55,7 +55,9 @@ class LockstepPace final : public Pace {
       batches[i].num_frames = 0;
       for (const Offer& offer : offers) batches[i].num_frames += offer.frames[i];
     }
-    const PlanView combined{batches, own.batches > 0 ? front.rows : std::span(padding_).first(count)};
+    const PlanView combined = own.batches > 0 ? PlanView{batches, front.rows, front.utterances}
+                                              : PlanView{batches, std::span(padding_).first(count),
+                                                         std::span(silent_streams_).first(count)};
     trainer_.Run(combined);
     done.own_frames += front.Frames();
     done.frames += combined.Frames();
@@ -74,6 +76,7 @@ class LockstepPace final : public Pace {
   Ranks& ranks_;
   std::size_t at_once_;
   const std::array<FrameRef, kMostAtOnce> padding_{};
+  const std::array<UtteranceRef, kMostAtOnce> silent_streams_{};
 };
 
 class BlockPace final : public Pace {

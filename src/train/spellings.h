@@ -20,7 +20,8 @@ inline constexpr Spellings<Precision> kPrecisionWords{{"fp32", Precision::kFp32}
                                                       {"tf32", Precision::kTf32},
                                                       {"bf16", Precision::kBf16},
                                                       {"int8", Precision::kInt8}};
-inline constexpr Spellings<Objective> kObjectiveWords{{"xent", Objective::kXent}, {"mse", Objective::kMse}};
+inline constexpr Spellings<Objective> kObjectiveWords{
+    {"xent", Objective::kXent}, {"mse", Objective::kMse}, {"mmi", Objective::kMmi}, {"ctc", Objective::kCtc}};
 inline constexpr Spellings<OptimizerKind> kOptimizerWords{{"sgd", OptimizerKind::kSgd},
                                                           {"adamw", OptimizerKind::kAdamW}};
 inline constexpr Spellings<ScheduleKind> kScheduleWords{{"newbob", ScheduleKind::kNewbob},
@@ -31,8 +32,10 @@ inline constexpr Spellings<Batching> kBatchingWords{{"frames", Batching::kFrames
                                                     {"online", Batching::kOnline}};
 inline constexpr Spellings<Sync> kSyncWords{
     {"bmuf", Sync::kBmuf}, {"allreduce", Sync::kAllreduce}, {"none", Sync::kNone}};
-inline constexpr Spellings<TargetFormat> kTargetFormatWords{
-    {"ali", TargetFormat::kAlignment}, {"post", TargetFormat::kPosterior}, {"matrix", TargetFormat::kMatrix}};
+inline constexpr Spellings<TargetFormat> kTargetFormatWords{{"ali", TargetFormat::kAlignment},
+                                                            {"post", TargetFormat::kPosterior},
+                                                            {"matrix", TargetFormat::kMatrix},
+                                                            {"text", TargetFormat::kText}};
 
 // Every value has a word.
 template <class Enum>

@@ -41,11 +41,19 @@ class TypedTrainer final : public Trainer {
         bytes_per_row_(bytes_per_row),
         input_(device, input_stage.empty() ? model.InputDim() : input_stage.front().input_dim, input_stage),
         network_(device, model.layers, PlanLoss(model.layers, options.objective, options.tasks).softmaxes),
-        loss_(device, PlanLoss(model.layers, options.objective, options.tasks)),
+        transcripts_(options.transcripts),
+        stride_(TimingOf(model.layers).stride),
         optimizer_(device, network_.Parameters(), options.optimizer, advance_.current,
                    options.sharing.sync == Sync::kAllreduce ? options.sharing.link : nullptr),
         ranks_(*options.sharing.ranks),
         online_bptt_(options.online_bptt) {
+    if (transcripts_) {
+      distortion_.emplace(device, transcripts_->bands);
+      criterion_ = MakeGraphCriterion<T>(device, transcripts_->objective);
+    } else {
+      criterion_ =
+          std::make_unique<Loss<T>>(device, PlanLoss(model.layers, options.objective, options.tasks));
+    }
     optimizer_.ListState(state_);
     if (options.sharing.sync == Sync::kBmuf && !optimizer_.Trained().empty()) {
       filter_.emplace(device, options.sharing, optimizer_.Trained(), optimizer_.AveragedBetweenBlocks(),
@@ -76,6 +84,7 @@ class TypedTrainer final : public Trainer {
 
   void Run(PlanView plan) override {
     const FrameRef* rows = rows_.Upload(plan.rows);
+    const UtteranceRef* utterances = transcripts_ ? utterances_.Upload(plan.utterances) : nullptr;
     std::vector<StepValues> steps;
     for (const Plan::Batch& batch : plan.batches) {
       RequireRoomFor(batch.shape);
@@ -84,17 +93,25 @@ class TypedTrainer final : public Trainer {
       updates_ += settings_.training ? 1 : 0;
       steps.push_back({rows, rates.learn_rate, batch.num_frames, batch.last_step,
                        Hash(dropout_key_, static_cast<std::uint32_t>(frames_)), rates.dropout_rate,
-                       static_cast<float>(updates_), static_cast<float>(updates_ - updates_before_block_)});
+                       static_cast<float>(updates_), static_cast<float>(updates_ - updates_before_block_),
+                       utterances});
       schedules_dropout_ = rates.dropout_rate != StepValues::kOwnRate;
-      rows += batch.shape.Rows();
+      if (transcripts_) {
+        utterances += batch.shape.streams;
+      } else {
+        rows += batch.shape.Rows();
+      }
       frames_ += batch.num_frames;
     }
     const StepValues* const first_step = steps_.Upload(steps);
     if (RunOnlineStack(first_step, static_cast<int>(steps.size()))) return;
     next_step_.Upload(std::vector{first_step});
-    for (const Plan::Batch& batch : plan.batches) {
-      loss_.Reserve(batch.shape.Rows());
-      device_.Replay(this, KeyOf(batch.shape), [&] { Step(batch.shape); });
+    while (!plan.batches.empty()) {
+      const PlanView one = plan.TakeFront(1);
+      const BatchShape shape = one.batches[0].shape;
+      const int variant = criterion_->Reserve(shape.Strided(stride_), one.utterances);
+      device_.Replay(this, KeyOf(shape, variant), [&] { Step(shape); });
+      if (!settings_.training) criterion_->Review(shape.Strided(stride_), one.utterances);
       if (settings_.training && optimizer_.SumsOverRanks()) {
         optimizer_.SumOverRanks();
         device_.Replay(&optimizer_, 0, [&] { optimizer_.ApplySums(); });
@@ -112,8 +129,19 @@ class TypedTrainer final : public Trainer {
     if (filter_) filter_->EndPass();
   }
 
-  LossTotals TakeTotals() override { return loss_.Take(); }
-  std::vector<LossTotals> TakenByTask() const override { return loss_.TakenByTask(); }
+  void AverageStatistics() override {
+    for (Parameter& parameter : network_.Parameters()) {
+      if (!parameter.Rule().is_statistic || ranks_.Count() == 1) continue;
+      HostMatrix mean = parameter.ToHost();
+      const std::vector<double> sums =
+          ranks_.SumLists(std::vector<double>(mean.values.begin(), mean.values.end()));
+      std::ranges::transform(sums, mean.values.begin(), [&](double sum) { return sum / ranks_.Count(); });
+      parameter.Load(mean);
+    }
+  }
+
+  PassTotals TakeTotals() override { return criterion_->Take(); }
+  std::vector<LossTotals> TakenByTask() const override { return criterion_->TakenByTask(); }
   void Save(Model& model) override { network_.Save(model.layers); }
 
   TrainerState Snapshot() override {
@@ -124,7 +152,13 @@ class TypedTrainer final : public Trainer {
     return state;
   }
 
-  std::map<std::string, HostMatrix> Carried() override { return OnHost(network_.Carried()); }
+  std::map<std::string, HostMatrix> Carried() override {
+    std::map<std::string, HostMatrix> own = OnHost(network_.Carried());
+    for (const Parameter& parameter : network_.Parameters()) {
+      if (parameter.Rule().is_statistic) own[NameOf(parameter)] = parameter.ToHost();
+    }
+    return own;
+  }
 
   void Restore(const TrainerState& state) override {
     updates_ = state.updates;
@@ -143,8 +177,8 @@ class TypedTrainer final : public Trainer {
   }
 
  private:
-  std::uint64_t KeyOf(BatchShape shape) const {
-    return std::uint64_t{1} * shape.steps << 33 | std::uint64_t{1} * shape.streams << 3 |
+  std::uint64_t KeyOf(BatchShape shape, int variant) const {
+    return std::uint64_t{1} * shape.steps << 34 | std::uint64_t{1} * shape.streams << 11 | variant << 3 |
            (schedules_dropout_ ? 4 : 0) | (shape.continues ? 2 : 0) | (settings_.training ? 1 : 0);
   }
 
@@ -169,7 +203,7 @@ class TypedTrainer final : public Trainer {
       if (!online_stack_ || !settings_.training) return false;
       online_stack_->inputs = input_.Gather({{frames, 1}, steps, /*training=*/true});
       online_stack_->steps = steps;
-      online_stack_->totals = loss_.TotalsOfOneRow();
+      online_stack_->totals = dynamic_cast<Loss<T>&>(*criterion_).TotalsOfOneRow();
       online_stack_->workspace = &online_workspace_;
       if (!device_.TrainOnline(*online_stack_)) online_stack_.reset();
     }
@@ -177,9 +211,11 @@ class TypedTrainer final : public Trainer {
   }
 
   void Step(BatchShape shape) {
-    const Pass pass{shape, advance_.current, settings_.training, schedules_dropout_, online_bptt_};
+    Pass pass{shape, advance_.current, settings_.training, schedules_dropout_, online_bptt_};
     device_.Apply(1, 1, advance_);
-    const MatrixView<const T> dy = loss_.Evaluate(pass, network_.Propagate(pass, input_.Gather(pass)));
+    if (distortion_) pass = distortion_->Distort(pass);
+    const auto outputs = network_.Propagate(pass, input_.Gather(pass));
+    const MatrixView<const T> dy = criterion_->Evaluate(outputs.pass, outputs.values);
     if (pass.training) {
       network_.Backpropagate(pass, dy, optimizer_);
       optimizer_.Finish();
@@ -190,11 +226,15 @@ class TypedTrainer final : public Trainer {
   Device& device_;
   double bytes_per_row_;
   int most_rows_ = 0;
-  DeviceMemory rows_{device_}, steps_{device_}, next_step_{device_}, current_step_{device_};
+  DeviceMemory rows_{device_}, utterances_{device_}, steps_{device_}, next_step_{device_},
+      current_step_{device_};
   AdvanceStep advance_{next_step_.Array<const StepValues*>(1), current_step_.Array<StepValues>(1)};
   InputStage<T> input_;
   Network<T> network_;
-  Loss<T> loss_;
+  std::shared_ptr<const TranscriptTraining> transcripts_;
+  int stride_;
+  std::optional<UtteranceStage> distortion_;
+  std::unique_ptr<Criterion<T>> criterion_;
   Optimizer<T> optimizer_;
   Ranks& ranks_;
   std::optional<BlockFilter> filter_;
@@ -213,17 +253,18 @@ class TypedTrainer final : public Trainer {
 template <class T>
 std::unique_ptr<Trainer> MakeTrainer(Device& device, std::span<const Layer> input_stage, const Model& model,
                                      const TrainerOptions& options) {
-  constexpr BatchShape kSample{16, 16};
+  const BatchShape sample{16 * TimingOf(model.layers).stride, 16};
   MeasuringDevice meter;
   TrainerOptions in_batches = options;
   in_batches.online_bptt.reset();
   in_batches.sharing = {};
   TypedTrainer<T> dry(meter, input_stage, model, in_batches, 0);
   const std::size_t without_batch = meter.BytesInUse();
-  dry.Run({std::vector{Plan::Batch{kSample, kSample.Rows(), 0}}, std::vector<FrameRef>(kSample.Rows())});
+  dry.Run({std::vector{Plan::Batch{sample, sample.Rows(), 0}}, std::vector<FrameRef>(sample.Rows()),
+           std::vector<UtteranceRef>(sample.streams)});
   return std::make_unique<TypedTrainer<T>>(
       device, input_stage, model, options,
-      static_cast<double>(meter.BytesInUse() - without_batch) / kSample.Rows());
+      static_cast<double>(meter.BytesInUse() - without_batch) / sample.Rows());
 }
 
 }  // namespace

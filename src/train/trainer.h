@@ -12,11 +12,19 @@
 #include "cumatrix/device.h"
 #include "data/batcher.h"
 #include "model/model.h"
+#include "nnet/graph_criterion.h"
 #include "nnet/loss.h"
+#include "nnet/utterance_stage.h"
 #include "ranks/sharing.h"
 #include "train/optimizer.h"
 
 namespace senone {
+
+// What training on transcripts needs besides the batches.
+struct TranscriptTraining {
+  GraphObjective objective;
+  BandLayout bands;
+};
 
 struct TrainerOptions {
   Precision precision = Precision::kFp32;
@@ -26,6 +34,7 @@ struct TrainerOptions {
   std::optional<int> online_bptt = {};
   std::vector<Task> tasks = {};  // If there are any, they stand in for the objective.
   Sharing sharing = {};
+  std::shared_ptr<const TranscriptTraining> transcripts = {};  // If the objective takes them.
 };
 
 struct StepRates {
@@ -79,8 +88,11 @@ class Trainer {
   virtual bool MergeBlock(float share) = 0;
   virtual void EndBlocks() = 0;
 
+  // On all ranks together, after a pass. Each has kept running statistics of its own batches.
+  virtual void AverageStatistics() = 0;
+
   // Waits for the device. The totals are those since the last call.
-  virtual LossTotals TakeTotals() = 0;
+  virtual PassTotals TakeTotals() = 0;
   virtual std::vector<LossTotals> TakenByTask() const = 0;  // All that TakeTotals has given, unweighted.
 
   // Takes a model of the shape that the trainer was made with.
@@ -89,7 +101,8 @@ class Trainer {
   virtual TrainerState Snapshot() = 0;
   virtual void Restore(const TrainerState& state) = 0;  // State that it lacks becomes zero.
 
-  // The part of a snapshot that differs between ranks: what recurrences carry from one chunk to the next.
+  // The part of a snapshot that differs between ranks: what recurrences carry from one chunk to the next, and
+  // running statistics.
   virtual std::map<std::string, HostMatrix> Carried() = 0;
 };
 

@@ -19,7 +19,7 @@ class NetworkRunner final : private GradientSink<T> {
 
   HostMatrix Propagate(const Pass& pass, const HostMatrix& x) {
     x_.CopyFromHost(x);
-    const MatrixView<const T> y = network_.Propagate(pass, x_.View());
+    const MatrixView<const T> y = network_.Propagate(pass, x_.View()).values;
     device_.Join();
     return ToHost(device_, y);
   }

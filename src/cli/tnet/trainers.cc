@@ -89,7 +89,7 @@ class TnetPass {
     const auto is_sparse = [](const Layer* layer) { return layer->Is("SparseLinearity"); };
     if (options_.rule.l1 > 0 && std::ranges::none_of(AllLayers(network.layers), is_sparse))
       Warn("L1 has no effect, as {} has no <sparselinearity>", tool_.ModelName());
-    if (training_ && !options_.online && ContextOf(network.layers) != Context::kFrame) {
+    if (training_ && !options_.online && !TimingOf(network.layers).IsFrameWise()) {
       Fail(
           "{} needs frames in their order, so {} cannot train it. Move any <expand> into the "
           "FEATURETRANSFORM, "
@@ -125,7 +125,7 @@ class TnetPass {
   BatchOptions BatchingFor(const Model& network) const {
     constexpr int kStreams = 32;
     if (training_ && options_.online) return {.batching = Batching::kOnline};
-    if (ContextOf(network.layers) != Context::kFrame)
+    if (!TimingOf(network.layers).IsFrameWise())
       return {.batching = Batching::kUtterances, .shuffle = false, .num_streams = kStreams};
     return {.shuffle = training_ && options_.randomize,
             .minibatch_size = options_.bunch_size,

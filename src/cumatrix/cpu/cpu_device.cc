@@ -56,6 +56,7 @@ class CpuDevice final : public Device {
   void Apply(int rows, int cols, const ElementOp& op) override { RunElementOp(threads_, rows, cols, op); }
   void ApplyToRows(int rows, int cols, const RowOp& op) override { RunRowOp(threads_, rows, cols, op); }
   void ApplyToColumns(const ColumnOp& op) override { RunColumnOp(threads_, op); }
+  void ApplyToGraphs(const GraphOp& op) override { RunGraphOp(threads_, op); }
 
   void Pin(const void* weights) override { ++pinned_[weights].times; }
   void Unpin(const void* weights) override {

@@ -15,6 +15,11 @@ struct CpuTeam {
     for (int i = 0; i < n; ++i) body(i);
   }
 
+  template <class Body>
+  void ForEachWide(int n, bool /*aligned*/, Body body) const {
+    ForEach(n, [&](int i) { body.template operator()<1>(i); });
+  }
+
   template <class Term>
   float Reduce(Reducer reducer, int n, Term term) const {
     constexpr int kLanes = 32;

@@ -6,8 +6,11 @@
 
 namespace senone {
 
+struct GraphOp;
+
 void RunElementOp(const CpuThreads& threads, int rows, int cols, const ElementOp& op);
 void RunRowOp(const CpuThreads& threads, int rows, int cols, const RowOp& op);
 void RunColumnOp(const CpuThreads& threads, const ColumnOp& op);
+void RunGraphOp(const CpuThreads& threads, const GraphOp& op);
 
 }  // namespace senone

@@ -20,6 +20,14 @@ struct BlockTeam {
     for (int i = threadIdx.x; i < n; i += blockDim.x) body(i);
   }
 
+  template <class Body>
+  __device__ __forceinline__ void ForEachWide(int n, bool aligned, Body body) const {
+    constexpr int kWidth = 8;
+    const int packs = aligned ? n / kWidth : 0;
+    for (int i = threadIdx.x; i < packs; i += blockDim.x) body.template operator()<kWidth>(i * kWidth);
+    for (int i = packs * kWidth + threadIdx.x; i < n; i += blockDim.x) body.template operator()<1>(i);
+  }
+
   template <class Term>
   __device__ __forceinline__ float Reduce(Reducer reducer, int n, Term term) const {
     float result = Neutral(reducer);

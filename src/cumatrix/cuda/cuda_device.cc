@@ -14,6 +14,7 @@
 #include "cumatrix/cuda/fused/product.h"
 #include "cumatrix/cuda/gpu_choice.h"
 #include "cumatrix/cuda/graph_cache.h"
+#include "cumatrix/cuda/graph_kernels.h"
 #include "cumatrix/cuda/kernels.h"
 #include "cumatrix/cuda/lanes.h"
 #include "cumatrix/cuda/online_kernel.h"
@@ -159,6 +160,9 @@ class CudaDevice final : public Device {
   void Apply(int rows, int cols, const ElementOp& op) override { LaunchElementOp(Here(), rows, cols, op); }
   void ApplyToRows(int rows, int cols, const RowOp& op) override { LaunchRowOp(Here(), rows, cols, op); }
   void ApplyToColumns(const ColumnOp& op) override { LaunchColumnOp(Here(), op); }
+  void ApplyToGraphs(const GraphOp& op) override {
+    LaunchGraphOp(Here(), op, std::bind_front(&CudaDevice::Scratch, this));
+  }
 
   void Multiply(const ProductOp& op) override {
     if (const auto* update = std::get_if<GradientProduct<float>>(&op);

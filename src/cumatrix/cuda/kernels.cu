@@ -11,6 +11,12 @@ namespace {
 constexpr int kElementThreads = 256;
 constexpr int kPack = 4;
 
+template <class Op>
+constexpr int kPackOf = kPack;
+template <class Op>
+  requires requires { Op::kPack; }
+constexpr int kPackOf<Op> = Op::kPack;
+
 // Threads go along a row as far as it reaches, then down.
 LaunchShape ElementShape(int rows, int cols) {
   constexpr unsigned kMostBlocksAcross = 65535;
@@ -39,10 +45,11 @@ template <class Op>
 __global__ void __launch_bounds__(kElementThreads) PackedKernel(int rows, int cols, Op op) {
   AwaitEarlierKernels();
   Prepare(op);
-  ForThisThreadsElements(rows, CeilDiv(cols, kPack), [&](int r, int pack) {
-    if ((pack + 1) * kPack <= cols) return op.template Run<kPack>(r, pack * kPack);
+  constexpr int kWidth = kPackOf<Op>;
+  ForThisThreadsElements(rows, CeilDiv(cols, kWidth), [&](int r, int pack) {
+    if ((pack + 1) * kWidth <= cols) return op.template Run<kWidth>(r, pack * kWidth);
 #pragma unroll 1
-    for (int c = pack * kPack; c < cols; ++c) op(r, c);
+    for (int c = pack * kWidth; c < cols; ++c) op(r, c);
   });
 }
 
@@ -59,14 +66,15 @@ constexpr int kColumnThreads = 256, kBlockColumns = 32;
 template <class Op, int N>
 __global__ void __launch_bounds__(kColumnThreads) ColumnKernel(Op op) {
   constexpr int kAcross = kBlockColumns / N, kDown = kColumnThreads / kAcross, kInFlight = 8;
-  __shared__ float of_threads[kDown][kBlockColumns];
+  constexpr int kSums = decltype(op.terms)::kSums;
+  __shared__ float of_threads[kSums][kDown][kBlockColumns];
   AwaitEarlierKernels();
   Prepare(op);
   const int across = threadIdx.x % kAcross * N, down = threadIdx.x / kAcross, part = blockIdx.y;
   const int c = blockIdx.x * kBlockColumns + across, first = part * op.rows_per_part;
   const int end = c < op.terms.values.cols ? first + min(op.rows_per_part, op.terms.values.rows - first) : 0;
-  Pack<float, N> results;
-  for (int i = 0; i < N; ++i) results[i] = Neutral(op.reducer);
+  float results[kSums][N];
+  for (int i = 0; i < kSums * N; ++i) results[i / N][i % N] = Neutral(op.reducer);
   for (int r = first + down; r < end; r += kInFlight * kDown) {
     decltype(op.terms.template Fetch<N>(r, c)) fetched[kInFlight];
 #pragma unroll
@@ -75,18 +83,20 @@ __global__ void __launch_bounds__(kColumnThreads) ColumnKernel(Op op) {
 #pragma unroll
     for (int j = 0; j < kInFlight; ++j) {
       for (int i = 0; i < N; ++i) {
-        if (r + j * kDown < end) results[i] = Combine(op.reducer, results[i], op.terms.Term(fetched[j], i));
+        if (r + j * kDown >= end) continue;
+        const Sums<kSums> terms = op.terms.Term(fetched[j], i);
+        for (int k = 0; k < kSums; ++k) results[k][i] = Combine(op.reducer, results[k][i], terms[k]);
       }
     }
   }
-  for (int i = 0; i < N; ++i) of_threads[down][across + i] = results[i];
+  for (int i = 0; i < kSums * N; ++i) of_threads[i / N][down][across + i % N] = results[i / N][i % N];
   __syncthreads();
-  const int column = blockIdx.x * kBlockColumns + threadIdx.x;
-  if (threadIdx.x >= kBlockColumns || column >= op.terms.values.cols) return;
+  const int k = threadIdx.x / kBlockColumns, lane = threadIdx.x % kBlockColumns;
+  const int column = blockIdx.x * kBlockColumns + lane;
+  if (k >= kSums || column >= op.terms.values.cols) return;
   float result = Neutral(op.reducer);
-  for (int other = 0; other < kDown; ++other)
-    result = Combine(op.reducer, result, of_threads[other][threadIdx.x]);
-  Deliver(op.epilogue, part, column, result);
+  for (int other = 0; other < kDown; ++other) result = Combine(op.reducer, result, of_threads[k][other][lane]);
+  Deliver(op.epilogue, part * kSums + k, column, result);
 }
 
 // On capabilities 10 and 12, cuBLAS may read these factors before it waits for this kernel (NVIDIA's bug
@@ -105,8 +115,8 @@ void LaunchElementOp(const Queue& queue, int rows, int cols, const ElementOp& op
   std::visit(
       [&]<class Op>(const Op& typed) {
         if constexpr (requires { typed.IsAligned(kPack); }) {
-          if (typed.IsAligned(kPack))
-            return Launch(queue, ElementShape(rows, CeilDiv(cols, kPack)), PackedKernel<Op>, rows, cols,
+          if (typed.IsAligned(kPackOf<Op>))
+            return Launch(queue, ElementShape(rows, CeilDiv(cols, kPackOf<Op>)), PackedKernel<Op>, rows, cols,
                           typed);
         }
         Launch(queue, ElementShape(rows, cols), ElementKernel<Op>, rows, cols, typed);
@@ -131,7 +141,7 @@ void LaunchColumnOp(const Queue& queue, const ColumnOp& op) {
         const dim3 grid(CeilDiv(values.cols, kBlockColumns), CeilDiv(values.rows, typed.rows_per_part));
         // An aligned pack that starts inside a row ends inside its stride; what it has past the edge is not
         // used.
-        const bool packed = values.IsAligned(kPack) && typed.terms.factors.IsAligned(kPack);
+        const bool packed = typed.terms.IsAligned(kPack);
         Launch(queue, {grid, kColumnThreads}, packed ? ColumnKernel<Op, kPack> : ColumnKernel<Op, 1>, typed);
       },
       op);

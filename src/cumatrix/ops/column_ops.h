@@ -10,14 +10,22 @@ namespace senone {
 // Element c of part p is column columns[p * tall.cols + c]. Without the table, the parts are slices.
 template <class T>
 struct GatherColumns {
+  static constexpr int kPack = 8;
+  static constexpr bool kReadsTables = true;
+
   MatrixView<const T> wide;
   const int* columns;
   int parts;
   MatrixView<T> tall;
+  int run = 1;  // The columns come in runs of so many neighbours, each starting at a multiple of that.
 
-  NNET_INLINE void operator()(int r, int c) const {
+  bool IsAligned(int n) const { return run % n == 0 && wide.IsAligned(n) && tall.IsAligned(n); }
+  NNET_INLINE void operator()(int r, int c) const { Run<1>(r, c); }
+
+  template <int N>
+  NNET_INLINE void Run(int r, int c) const {
     const int at = r % parts * tall.cols + c;
-    tall(r, c) = wide(r / parts, columns != nullptr ? columns[at] : at);
+    StoreAsIs(&tall(r, c), LoadPack<N>(&wide(r / parts, columns != nullptr ? columns[at] : at)));
   }
 };
 
@@ -45,21 +53,30 @@ struct LinkLists {
 // (group, c) is that column in kRows rows, as going through a list costs more than the sums do.
 template <class T>
 struct SumCopies {
-  static constexpr int kRows = 4;
+  static constexpr int kRows = 4, kPack = 8;
+  static constexpr bool kReadsTables = true;
 
   MatrixView<const T> tall;
   LinkLists copies;
   int parts;
   MatrixView<T> wide;
+  int run = 1;  // As in GatherColumns.
 
-  NNET_INLINE void operator()(int group, int c) const {
+  bool IsAligned(int n) const { return run % n == 0 && wide.cols % n == 0 && wide.IsAligned(n) && tall.IsAligned(n); }
+  NNET_INLINE void operator()(int group, int c) const { Run<1>(group, c); }
+
+  template <int N>
+  NNET_INLINE void Run(int group, int c) const {
     const auto row = [&](int i) { return Clamp(group * kRows + i, 0, wide.rows - 1); };
-    Pack<float, kRows> sums{};
+    Pack<Pack<float, N>, kRows> sums{};
     for (int k = copies.starts[c]; k < copies.starts[c + 1]; ++k) {
       const LinkLists::Link link = copies.links[k];
-      for (int i = 0; i < kRows; ++i) sums[i] += tall(row(i) * parts + link.block, link.index);
+      for (int i = 0; i < kRows; ++i) {
+        const Pack<T, N> values = LoadPack<N>(&tall(row(i) * parts + link.block, link.index));
+        for (int j = 0; j < N; ++j) sums[i][j] += values[j];
+      }
     }
-    for (int i = 0; i < kRows; ++i) wide(row(i), c) = sums[i];
+    for (int i = 0; i < kRows; ++i) StorePack(&wide(row(i), c), sums[i]);
   }
 };
 

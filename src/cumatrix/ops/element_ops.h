@@ -1,6 +1,7 @@
 // Element-wise operations. A back end calls op(r, c) for every element, in any order or all at once, so no
 // element reads what another writes. Arithmetic is in float, whatever the storage type.
-// Those that carry the most traffic also offer Run<N>, for N neighbours at once if IsAligned(N).
+// Those that carry the most traffic also offer Run<N>, for N neighbours at once if IsAligned(N). N is
+// the operation's kPack, or else 4. The CPU's compiler vectorises the plain loop, unless kReadsTables is set.
 #pragma once
 
 #include "cumatrix/ops/epilogues.h"
@@ -72,24 +73,36 @@ struct ScaleBySign {
   }
 };
 
-// out = in * mask / (1 - rate). The mask follows from the step's key, so the backward pass draws it again.
+// Gives value * mask / (1 - rate). The mask follows from the step's key, so the backward pass draws it again.
+// The default drops nothing.
+struct DropMask {
+  float rate = 0;
+  const StepValues* step = nullptr;
+  std::uint32_t key = 0;  // Differs between layers.
+  float gain = 1;         // Set by Prepare.
+
+  NNET_INLINE void Prepare() {
+    if (step == nullptr) return;
+    key = Hash(step->random_key, key);
+    if (step->dropout_rate != StepValues::kOwnRate) rate = step->dropout_rate;
+    gain = 1 / (1 - rate);
+  }
+  NNET_INLINE float operator()(int r, int c, float value) const {
+    if (rate == 0) return value;
+    const float uniform = static_cast<float>(static_cast<int>(Hash(Hash(key, r), c) >> 8)) * 0x1p-24F;
+    const float kept = value * gain;
+    return uniform < rate ? 0.0F : kept;
+  }
+};
+
 template <class T>
 struct Drop {
   MatrixView<const T> in;
   MatrixView<T> out;
-  float rate;
-  const StepValues* step;
-  std::uint32_t key;  // Differs between layers.
+  DropMask mask;
 
-  NNET_INLINE void Prepare() {
-    key = Hash(step->random_key, key);
-    if (step->dropout_rate != StepValues::kOwnRate) rate = step->dropout_rate;
-  }
-  NNET_INLINE void operator()(int r, int c) const {
-    const float uniform = static_cast<float>(static_cast<int>(Hash(Hash(key, r), c) >> 8)) * 0x1p-24F;
-    const float kept = in(r, c) * (1 / (1 - rate));
-    out(r, c) = uniform < rate ? 0.0F : kept;
-  }
+  NNET_INLINE void Prepare() { mask.Prepare(); }
+  NNET_INLINE void operator()(int r, int c) const { out(r, c) = mask(r, c, in(r, c)); }
 };
 
 }  // namespace senone

@@ -1,6 +1,7 @@
 // The one generic reduction: a reducer, folded over a row by a team or down columns by the back end.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "cumatrix/ops/epilogues.h"
@@ -21,9 +22,15 @@ NNET_INLINE float Combine(Reducer reducer, float so_far, float value) {
   return value > so_far ? value : so_far;
 }
 
+// A column reduction may form several results at once, from one reading of its matrices.
+template <int Count>
+using Sums = std::array<float, Count>;
+
 // What is reduced: the elements of a matrix, or their products with those of another.
 template <class T, class Factor = T>
 struct Terms {
+  static constexpr int kSums = 1;
+
   MatrixView<const T> values;
   MatrixView<const Factor> factors = {};
 
@@ -32,6 +39,8 @@ struct Terms {
     Pack<T, N> values;
     Pack<Factor, N> factors;
   };
+
+  bool IsAligned(int n) const { return values.IsAligned(n) && factors.IsAligned(n); }
 
   // In two halves, as an epilogue is.
   template <int N>
@@ -42,14 +51,13 @@ struct Terms {
   }
 
   template <int N>
-  NNET_INLINE float Term(const Fetched<N>& fetched, int i) const {
-    return fetched.values[i] * (factors ? float{fetched.factors[i]} : 1.0F);
+  NNET_INLINE Sums<kSums> Term(const Fetched<N>& fetched, int i) const {
+    return {fetched.values[i] * (factors ? float{fetched.factors[i]} : 1.0F)};
   }
-
-  NNET_INLINE float operator()(int r, int c) const { return Term(Fetch<1>(r, c), 0); }
 };
 
-// Reduces each run of `rows_per_part` rows to one: part p of column c goes to the epilogue as (p, c).
+// Reduces each run of `rows_per_part` rows to one: sum k of part p of column c goes to the epilogue as
+// (p * Source::kSums + k, c).
 template <class Source, class Epilogue>
 struct ReduceColumns {
   Reducer reducer;
@@ -57,7 +65,10 @@ struct ReduceColumns {
   int rows_per_part;
   Epilogue epilogue;
 
-  NNET_INLINE void Prepare() { senone::Prepare(epilogue); }
+  NNET_INLINE void Prepare() {
+    senone::Prepare(terms);
+    senone::Prepare(epilogue);
+  }
 };
 
 // A row operation (see row_ops.h): out(r, 0) = scale * the reduction of row r.

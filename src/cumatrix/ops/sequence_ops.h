@@ -49,20 +49,48 @@ struct Reach {
   }
 };
 
-// Frames at the given offsets side by side; the edge frames repeat. Elements are numbered as in GatherFrames.
+// The rows of the time steps that a stride keeps, which are its multiples, and a copy of the step that has these
+// rows. Utterances must start at such steps. It is element-wise, on one column.
+struct KeepStridedRows {
+  const StepValues* step;
+  int streams, stride;
+  FrameRef* rows;
+  StepValues* derived;
+
+  NNET_INLINE void operator()(int r, int /*c*/) const {
+    FrameRef frame = step->rows[r / streams * stride * streams + r % streams];
+    if (frame.position.IsFrame()) frame.position = {frame.position.before / stride, frame.position.after / stride};
+    rows[r] = frame;
+    if (r > 0) return;
+    *derived = *step;
+    derived->rows = rows;
+    derived->last_step /= stride;
+  }
+};
+
+// Frames at the given offsets side by side, for the time steps that the stride keeps. The edge frames repeat.
+// Elements are numbered as in GatherFrames.
 template <class T>
 struct SpliceFrames {
+  static constexpr int kPack = 8;
+
   const StepValues* step;
-  BatchShape shape;
+  BatchShape shape;  // The input's.
   const int* offsets;
-  int num_offsets;
+  int num_offsets, stride;
   MatrixView<const T> in;
   MatrixView<T> out;
 
-  NNET_INLINE void operator()(int r, int c) const {
+  bool IsAligned(int n) const { return in.IsAligned(n) && out.IsAligned(n) && in.cols % n == 0; }
+  NNET_INLINE void operator()(int r, int c) const { Run<1>(r, c); }
+
+  template <int N>
+  NNET_INLINE void Run(int r, int c) const {
     const int row = r / num_offsets, k = r % num_offsets;
-    const Reach reach(step->rows, shape, row);
-    out(row, k * in.cols + c) = in(row + Clamp(offsets[k], -reach.back, reach.ahead) * shape.streams, c);
+    const int centre = row + row / shape.streams * (stride - 1) * shape.streams;
+    const Reach reach(step->rows, shape, centre);
+    StoreAsIs(&out(row, k * in.cols + c),
+              LoadPack<N>(&in(centre + Clamp(offsets[k], -reach.back, reach.ahead) * shape.streams, c)));
   }
 };
 

@@ -13,7 +13,7 @@ struct UnspliceFrames {
   const StepValues* step;
   BatchShape shape;
   const int* offsets;
-  int num_offsets;
+  int num_offsets, stride;
   MatrixView<const T> d_out;
   MatrixView<T> d_in;
 
@@ -31,16 +31,22 @@ struct UnspliceFrames {
 
   template <class Team>
   NNET_INLINE void operator()(const Team& team, int r) const {
+    const int t = r / shape.streams, stream = r % shape.streams;
+    const bool aligned = d_out.IsAligned(8) && d_in.IsAligned(8) && d_in.cols % 8 == 0;
     Pack<const T*, kAtOnce> places;  // The latest first. Only the first `waiting` of them count.
-    for (int i = 0; i < kAtOnce; ++i) places[i] = &d_out(r, 0);
+    for (int i = 0; i < kAtOnce; ++i) places[i] = &d_out(t / stride * shape.streams + stream, 0);
     int waiting = 0;
     bool started = false;
     const auto add_waiting = [&] {
-      team.ForEach(d_in.cols, [&](int c) {
-        const float so_far = d_in(r, c);
-        float sum = started ? so_far : 0.0F;
-        for (int i = 0; i < kAtOnce; ++i) sum += (i < waiting ? 1.0F : 0.0F) * places[i][c];
-        d_in(r, c) = sum;
+      team.ForEachWide(d_in.cols, aligned, [&]<int N>(int c) {
+        Pack<float, N> sums{};
+        const auto add = [&](const T* from, float factor) {
+          const Pack<T, N> values = LoadPack<N>(from + c);
+          for (int j = 0; j < N; ++j) sums[j] += factor * values[j];
+        };
+        if (started) add(&d_in(r, 0), 1);
+        for (int i = 0; i < kAtOnce; ++i) add(places[i], i < waiting ? 1.0F : 0.0F);
+        StorePack(&d_in(r, c), sums);
       });
       waiting = 0;
       started = true;
@@ -49,9 +55,10 @@ struct UnspliceFrames {
     for (int k = 0; k < num_offsets; ++k) {
       const auto [first, last] = CopiedBy(reach, offsets[k]);
       for (int at = first; at <= last; ++at) {
+        if ((t + at) % stride != 0) continue;
         if (waiting == kAtOnce) add_waiting();
         for (int i = kAtOnce - 1; i > 0; --i) places[i] = places[i - 1];
-        places[0] = &d_out(r + at * shape.streams, k * d_in.cols);
+        places[0] = &d_out((t + at) / stride * shape.streams + stream, k * d_in.cols);
         ++waiting;
       }
     }

@@ -160,7 +160,9 @@ struct FieldSet {
 const FieldSet* FieldsOf(const Layer& layer) {
   using enum Form;
   static const std::vector<FieldSet> kSets = {
-      {{"splice", "copy"}, {{"ReadVector", kBracketed}, {"BuildVector", kList}}, TakeIndices},
+      {{"splice", "stridedsplice", "copy"},
+       {{"ReadVector", kBracketed}, {"BuildVector", kList}},
+       TakeIndices},
       {{"timeshift"}, {{"Shift", kWord}}, TakeShift},
       {{"transmit"}, {}, TakeAllColumns},
       {{"blocksoftmax"}, {{"BlockDims", kWord}}, TakeBlockDims},
@@ -169,7 +171,7 @@ const FieldSet* FieldsOf(const Layer& layer) {
       {{"parallelcomponent"},
        {{"NestedNnet", kList}, {"NestedNnetFilename", kList}, {"NestedNnetProto", kList}},
        TakeNetworks},
-      {{"sentenceaveragingcomponent"},
+      {{"sentenceaveragingcomponent", "bypass"},
        {{"NestedNnetFilename", kWord}, {"NestedNnetProto", kWord}},
        TakeNetworks},
       {{"multibasiscomponent"},

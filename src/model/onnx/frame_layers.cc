@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/log.h"
+#include "cumatrix/ops/norm_ops.h"
 #include "cumatrix/ops/row_ops.h"
 
 namespace senone::onnx_export {
@@ -32,6 +33,16 @@ Value ParametricRelu(const Site& site) {
 Value LayerNorm(const Site& site) {
   return site.graph.Op("LayerNormalization", {site.x, site.Vector("gain"), site.Vector("bias")},
                        {{"epsilon", RowStandardized<float>::kVarianceFloor}});
+}
+
+Value BatchNorm(const Site& site) {
+  const HostMatrix &mean = site.Tensor("mean"), &variance = site.Tensor("variance");
+  HostMatrix centre = HostMatrix::Zeros(1, site.layer.input_dim), scale = centre;
+  const UseStoredMoments expand{
+      mean.values.data(), variance.values.data(), mean.cols, {centre.values.data(), scale.values.data()}};
+  for (int c = 0; c < centre.cols; ++c) expand(0, c);
+  return site.graph.Op("Mul",
+                       {site.graph.Op("Sub", {site.x, site.graph.Vector(centre)}), site.graph.Vector(scale)});
 }
 
 Value BlockSoftmax(const Site& site) {
@@ -83,6 +94,7 @@ Value ExportFrameLayer(const Site& site) {
       {"AddShift", Shift},
       {"AffineTransform", Affine},
       {"AveragePoolingComponent", Pooling},
+      {"BatchNorm", BatchNorm},
       {"BlockSoftmax", BlockSoftmax},
       {"ConvolutionalComponent", Convolution},
       {"Copy", CopyColumns},

@@ -11,20 +11,11 @@
 namespace senone::onnx_export {
 namespace {
 
-bool AnyAtAnyDepth(std::span<const Layer> layers, bool (*holds)(const Layer&)) {
-  return std::ranges::any_of(AllLayers(layers), [=](const Layer* layer) { return holds(*layer); });
-}
-
-// The frames that Splices hold back, along the path on which they are most.
+// The frames that Splices hold back.
 int LookAhead(std::span<const Layer> layers) {
-  int frames = 0;
-  for (const Layer& layer : layers) {
-    int own = layer.Is("Splice") ? LookAheadOfSplice(layer) : 0;
-    for (const Model& network : layer.nested) own = std::max(own, LookAhead(network.layers));
-    frames += own;
-    if (frames > kLargestDim) Fail("it looks more than {} frames ahead", kLargestDim);
-  }
-  return frames;
+  const std::int64_t frames = TimingOf(layers).right;
+  if (frames > kLargestDim) Fail("it looks more than {} frames ahead", kLargestDim);
+  return static_cast<int>(frames);
 }
 
 Value ExportChain(Graph& graph, const Model& model, Value x, const std::string& outer_number, bool in_pieces);
@@ -46,23 +37,30 @@ Value ExportParallel(const Site& site) {
   return site.graph.Join(parts);
 }
 
+// The input is held back as long as the nested network holds it.
+Value ExportBypass(const Site& site) {
+  const Value y = WithContext(DescribeNested(0), [&] {
+    return ExportChain(site.graph, site.layer.nested[0], site.x, site.number + ".1.", site.in_pieces);
+  });
+  const Value x = Delay(site, site.layer.input_dim, LookAhead({&site.layer, 1}));
+  return site.graph.Op("Add", {y, site.graph.Op("Mul", {x, site.graph.Float(site.layer.Setting("Scale"))})});
+}
+
 Value ExportLayer(const Site& site) {
   if (site.layer.Is("ParallelComponent")) return ExportParallel(site);
-  if (site.layer.Is("Splice")) return ExportSplice(site);
-  return HasRecurrence(site.layer) ? ExportRecurrent(site) : ExportFrameLayer(site);
+  if (site.layer.Is("Bypass")) return ExportBypass(site);
+  if (site.layer.type->splices) return ExportSplice(site);
+  return OwnTiming(site.layer).recurrent ? ExportRecurrent(site) : ExportFrameLayer(site);
 }
 
 Value ExportChain(Graph& graph, const Model& model, Value x, const std::string& outer_number,
                   bool in_pieces) {
-  const auto sees_other_frames = [](const Layer& layer) {
-    return layer.Is("Splice") || HasRecurrence(layer);
-  };
   for (std::size_t i = 0; i < model.layers.size(); ++i) {
     const Layer& layer = model.layers[i];
     const Site site{graph, layer, x, outer_number + std::to_string(i + 1), in_pieces};
     x = WithContext(DescribeLayer(i, layer.type->name), [&] {
-      if (GivesOneOutput(layer) &&
-          (!outer_number.empty() || AnyAtAnyDepth(std::span(model.layers).subspan(i + 1), sees_other_frames)))
+      if (OwnTiming(layer).one_output &&
+          (!outer_number.empty() || !TimingOf(std::span(model.layers).subspan(i + 1)).IsFrameWise()))
         Fail(
             "with <LastOutputOnly> it can be neither nested nor below a component that looks at other "
             "frames");
@@ -73,13 +71,13 @@ Value ExportChain(Graph& graph, const Model& model, Value x, const std::string& 
 }
 
 void ExportNetwork(Graph& graph, const Model& model) {
-  const bool in_pieces =
-      AnyAtAnyDepth(model.layers, HasRecurrence) && !AnyAtAnyDepth(model.layers, SweepsBackward);
+  const Timing timing = TimingOf(model.layers);
+  const bool in_pieces = timing.recurrent && !timing.runs_backward;
   const bool waits = in_pieces && LookAhead(model.layers) > 0;
   const Value features = graph.Input("features", {{"frames", kStreams, model.InputDim()}});
   if (waits) graph.Input(kIsLast, {{}, Element::kBool});
-  TensorType scores{{waits ? "ready_frames" : "frames", kStreams, model.OutputDim()}};
-  if (AnyAtAnyDepth(model.layers, GivesOneOutput)) scores.dims[0] = 1;
+  TensorType scores{{waits || timing.stride > 1 ? "ready_frames" : "frames", kStreams, model.OutputDim()}};
+  if (timing.one_output) scores.dims[0] = 1;
   graph.DeclareOutput("scores", scores);
   graph.SetOutput("scores", ExportChain(graph, model, features, "", in_pieces));
 }

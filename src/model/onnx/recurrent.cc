@@ -57,15 +57,11 @@ Values SweepFromLastPiece(const Site& site, const Sweep& sweep) {
 
 }  // namespace
 
-bool HasRecurrence(const Layer& layer) { return layer.tensors.contains("w_r"); }
-bool SweepsBackward(const Layer& layer) { return SweepsOf(layer).back().reversed; }
-bool GivesOneOutput(const Layer& layer) { return layer.Is("Lstm") && layer.Count("LastOutputOnly") != 0; }
-
 Value ExportRecurrent(const Site& site) {
   Values outputs;
   for (const Sweep& sweep : SweepsOf(site.layer)) {
     const Values results = site.in_pieces ? SweepFromLastPiece(site, sweep) : SweepFromZeros(site, sweep);
-    outputs.push_back(results[GivesOneOutput(site.layer) ? 1 : 0]);
+    outputs.push_back(results[OwnTiming(site.layer).one_output ? 1 : 0]);
   }
   return site.graph.Join(outputs);
 }

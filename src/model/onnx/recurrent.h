@@ -5,10 +5,6 @@
 
 namespace senone::onnx_export {
 
-bool HasRecurrence(const Layer& layer);
-bool SweepsBackward(const Layer& layer);
-bool GivesOneOutput(const Layer& layer);
-
 Value ExportRecurrent(const Site& site);
 
 }  // namespace senone::onnx_export

@@ -9,7 +9,7 @@ namespace {
 struct Window {
   Value frames;
   Value first_centre, end_centre;  // Those that get an output.
-  Value lowest, highest;           // Those that repeat at the edges.
+  Value lowest, highest;           // Those that repeat at the edges. The first is where the utterance starts.
 };
 
 Window WholeUtterance(const Site& site) {
@@ -21,7 +21,8 @@ Window WholeUtterance(const Site& site) {
 // frames. The piece follows them. The last `after` frames wait for the next piece, if there is one.
 Window AfterEarlierPieces(const Site& site, int dim, int before, int after) {
   Graph& graph = site.graph;
-  const int kept = before + after;
+  const int kept = std::max(before + after, 1);  // A stride needs the count even if it needs no frames.
+  before = kept - after;
   const Value earlier = site.State("frames", {{kept, kStreams, dim}}),
               count = site.State("count", {{}, Element::kInt64}), fresh = site.NumFrames();
   const Value frames = graph.Op("Concat", {earlier, site.x}, {{"axis", 0}});
@@ -36,13 +37,18 @@ Window AfterEarlierPieces(const Site& site, int dim, int before, int after) {
           lowest, graph.Op("Add", {fresh, graph.Index(kept - 1)})};
 }
 
-Value Spliced(const Site& site, int dim, const Integers& offsets, int look_ahead) {
+Value Spliced(const Site& site, int dim, const Integers& offsets, int look_ahead, int stride) {
   Graph& graph = site.graph;
   const int before = -std::min<int>(std::ranges::min(offsets), 0), count = static_cast<int>(offsets.size());
-  const Window window = site.in_pieces && before + look_ahead > 0
+  const Window window = site.in_pieces && (before + look_ahead > 0 || stride > 1)
                             ? AfterEarlierPieces(site, dim, before, look_ahead)
                             : WholeUtterance(site);
-  const Value centres = graph.Op("Range", {window.first_centre, window.end_centre, graph.Index(1)});
+  Value first = window.first_centre;
+  if (stride > 1) {  // Up to the next multiple of the stride. Mod has the divisor's sign.
+    first = graph.Op(
+        "Add", {first, graph.Op("Mod", {graph.Op("Sub", {window.lowest, first}), graph.Index(stride)})});
+  }
+  const Value centres = graph.Op("Range", {first, window.end_centre, graph.Index(stride)});
   const Value times =
       graph.Op("Add", {graph.Op("Unsqueeze", {centres, graph.List({1})}), graph.List(offsets)});
   // [frames, offsets, streams, dim]
@@ -54,16 +60,14 @@ Value Spliced(const Site& site, int dim, const Integers& offsets, int look_ahead
 
 }  // namespace
 
-int LookAheadOfSplice(const Layer& splice) { return std::max(std::ranges::max(splice.indices), 0); }
-
 Value ExportSplice(const Site& site) {
   const Layer& splice = site.layer;
   return Spliced(site, splice.input_dim, {splice.indices.begin(), splice.indices.end()},
-                 LookAheadOfSplice(splice));
+                 static_cast<int>(OwnTiming(splice).right), OwnTiming(splice).stride);
 }
 
 Value Delay(const Site& site, int dim, int frames) {
-  return site.in_pieces && frames > 0 ? Spliced(site, dim, {0}, frames) : site.x;
+  return site.in_pieces && frames > 0 ? Spliced(site, dim, {0}, frames, 1) : site.x;
 }
 
 }  // namespace senone::onnx_export

@@ -6,9 +6,6 @@
 
 namespace senone::onnx_export {
 
-// How many later frames a Splice needs.
-int LookAheadOfSplice(const Layer& splice);
-
 Value ExportSplice(const Site& site);
 
 // The site's x, which is `dim` wide, held back as by a Splice that looks so many frames ahead.

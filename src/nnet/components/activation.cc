@@ -10,16 +10,14 @@ class ActivationComponent final : public Component<T> {
   using View = MatrixView<const T>;
 
   explicit ActivationComponent(const Blueprint<T>& plan)
-      : device_(plan.device), function_(TypeOf(plan.layer).activation), fusion_(plan.fusion) {}
+      : device_(plan.device), function_(TypeOf(plan.layer).activation) {}
 
   View Propagate(const Pass& /*pass*/, View x) override {
-    if (fusion_.forward_absorbed) return x;
     Activate<T>(device_, function_, x, y_.Resize(x.rows, x.cols));
     return y_.View();
   }
 
   View Backpropagate(const Pass& /*pass*/, const Backward<T>& b, GradientSink<T>& /*sink*/) override {
-    if (fusion_.backward_absorbed) return b.dy;
     DiffActivation<T>(device_, function_, b.y, b.dy, dx_.Resize(b.x.rows, b.x.cols));
     return dx_.View();
   }
@@ -27,14 +25,13 @@ class ActivationComponent final : public Component<T> {
  private:
   Device& device_;
   Activation function_;
-  Fusion fusion_;
   CuMatrix<T> y_{device_}, dx_{device_};
 };
 
 ComponentType TypeFor(Activation function, std::string name, std::vector<std::string> aliases = {}) {
   return {{.name = std::move(name), .aliases = std::move(aliases), .tensors = RequireEqualDims},
           FactoriesOf<ActivationComponent>(),
-          Context::kFrame,
+          {},
           function};
 }
 

@@ -41,7 +41,7 @@ class Affine final : public Component<T> {
         Gemm(device_, AsIs(b.dy), AsIs(weights_.As<T>()), epilogue);
       };
       if (fusion_.before == Activation::kIdentity) {
-        pass_down(Store<T>{dx});
+        pass_down(Store<T>{.out = dx, .addend = b.addend.values, .addend_scale = b.addend.scale});
       } else {
         pass_down(StoreThroughSlope<T>{dx, b.x, fusion_.before});
       }
@@ -104,7 +104,7 @@ std::vector<ComponentType> AffineTypes() {
                            return std::vector{Linearity(layer, layer.output_dim, layer.input_dim)};
                          }};
   const auto absorbing = [](const LayerType& type) {
-    return ComponentType{type, FactoriesOf<Affine>(), Context::kFrame, Activation::kIdentity, true};
+    return ComponentType{type, FactoriesOf<Affine>(), {.activations = true, .addend_backward = true}};
   };
   return {absorbing(affine), absorbing(linear)};
 }

@@ -12,18 +12,19 @@ class ColumnGather {
  public:
   using View = MatrixView<const T>;
 
-  // `columns` counts from 0, and has one part after another.
-  ColumnGather(Device& device, int input_dim, const std::vector<int>& columns, int parts)
+  // `columns` counts from 0, and has one part after another. `run` is as in GatherColumns.
+  ColumnGather(Device& device, int input_dim, const std::vector<int>& columns, int parts, int run = 1)
       : device_(device),
         input_dim_(input_dim),
         parts_(parts),
+        run_(run),
         width_(static_cast<int>(columns.size()) / parts),
         columns_(memory_.Upload(columns)),
         copies_(device, input_dim, CopiesOf(columns)) {}
 
   View Gather(View x) {
     const MatrixView<T> tall = tall_.Resize(x.rows * parts_, width_);
-    device_.Apply(tall.rows, tall.cols, GatherColumns<T>{x, columns_, parts_, tall});
+    device_.Apply(tall.rows, tall.cols, GatherColumns<T>{x, columns_, parts_, tall, run_});
     return tall;
   }
 
@@ -33,7 +34,7 @@ class ColumnGather {
   View PassDown(View d_tall) {
     const MatrixView<T> dx = dx_.Resize(d_tall.rows / parts_, input_dim_);
     device_.Apply(CeilDiv(dx.rows, SumCopies<T>::kRows), dx.cols,
-                  SumCopies<T>{d_tall, copies_.Lists(), parts_, dx});
+                  SumCopies<T>{d_tall, copies_.Lists(), parts_, dx, run_});
     return dx;
   }
 
@@ -46,7 +47,7 @@ class ColumnGather {
   }
 
   Device& device_;
-  int input_dim_, parts_, width_;
+  int input_dim_, parts_, run_, width_;
   DeviceMemory memory_{device_};
   const int* columns_;
   LinkTable copies_;

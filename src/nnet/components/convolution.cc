@@ -1,6 +1,8 @@
 // ConvolutionalComponent: one affine map on each patch of the input, with the results side by side.
 // The input is spliced frames of PatchStride features. Patch p has the PatchDim features from p * PatchStep
 // on, of every frame. The patches of a batch are the rows of one product.
+#include <numeric>
+
 #include "base/log.h"
 #include "nnet/components/affine.h"
 #include "nnet/components/column_gather.h"
@@ -24,6 +26,8 @@ struct Patches {
     return columns;
   }
 
+  int Run() const { return std::gcd(std::gcd(dim, step), stride); }  // See GatherColumns.
+
   int dim, step, stride, frames, count;
 };
 
@@ -35,7 +39,8 @@ class Convolution final : public Component<T> {
   explicit Convolution(const Blueprint<T>& plan)
       : device_(plan.device),
         count_(Patches(plan.layer).count),
-        patches_(device_, plan.layer.input_dim, Patches(plan.layer).Columns(), count_),
+        patches_(device_, plan.layer.input_dim, Patches(plan.layer).Columns(), count_,
+                 Patches(plan.layer).Run()),
         filters_(MakeAffine(plan)) {}
 
   View Propagate(const Pass& pass, View x) override {
@@ -95,9 +100,7 @@ std::vector<ComponentType> ConvolutionTypes() {
                   {RequiredCount("PatchDim"), RequiredCount("PatchStep"), RequiredCount("PatchStride")});
   return {{{.name = "ConvolutionalComponent", .settings = settings, .tensors = FiltersAndBias},
            FactoriesOf<Convolution>(),
-           Context::kFrame,
-           Activation::kIdentity,
-           /*absorbs_activations=*/true}};
+           {.activations = true}}};
 }
 
 }  // namespace senone

@@ -53,8 +53,8 @@ ComponentType TypeFor(std::string name, bool in_kaldi, Activation activation) {
                                    {"BiasLearnRateCoef", 1},
                                    {"ParamScale", 0.02F, SettingSpec::kPrototypeOnly}},
                       .tensors = Tensors},
-                     FactoriesOf<CuRecurrent>(),
-                     Context::kPast};
+                     FactoriesOf<CuRecurrent>()};
+  type.timing = [](const Layer& /*layer*/) { return Timing{.recurrent = true}; };
   type.unrolled_activation = activation;
   return type;
 }

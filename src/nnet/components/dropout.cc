@@ -10,7 +10,7 @@ class Dropout final : public Component<T> {
   using View = MatrixView<const T>;
 
   explicit Dropout(const Blueprint<T>& plan)
-      : device_(plan.device), rate_(plan.layer.Setting("DropoutRate")), key_(plan.index) {}
+      : device_(plan.device), rule_(DropoutRule::Of(plan.layer, plan.index)) {}
 
   View Propagate(const Pass& pass, View x) override { return Masked(pass, x, y_); }
 
@@ -20,14 +20,14 @@ class Dropout final : public Component<T> {
 
  private:
   View Masked(const Pass& pass, View in, CuMatrix<T>& out) {
-    if (!pass.training || (rate_ == 0 && !pass.schedules_dropout)) return in;
-    device_.Apply(in.rows, in.cols, Drop<T>{in, out.Resize(in.rows, in.cols), rate_, pass.step, key_});
+    const DropMask mask = rule_.MaskFor(pass);
+    if (mask.step == nullptr) return in;
+    device_.Apply(in.rows, in.cols, Drop<T>{in, out.Resize(in.rows, in.cols), mask});
     return out.View();
   }
 
   Device& device_;
-  float rate_;
-  std::uint32_t key_;
+  DropoutRule rule_;
   CuMatrix<T> y_{device_}, dx_{device_};
 };
 

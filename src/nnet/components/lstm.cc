@@ -106,10 +106,11 @@ std::vector<TensorSpec> LstmTensors(const Layer& layer) {
   return specs;
 }
 
-Context LstmContext(const Layer& layer) {
+Timing LstmTiming(const Layer& layer) {
   const RecurrentLayout layout = DesignOf(layer).layout;
-  if (layout.last_only) return Context::kOneOutput;
-  return layout.reversed || layout.directions == 2 ? Context::kFuture : Context::kPast;
+  return {.recurrent = true,
+          .runs_backward = layout.reversed || layout.directions == 2,
+          .one_output = layout.last_only};
 }
 
 // Those that only <Lstm> has. A plain cell's file has none of them.
@@ -148,7 +149,7 @@ ComponentType LstmType(const std::string& name, bool in_kaldi) {
                                              {"GradClip", if_kaldi(250)},
                                              {"ParamRange", 0.1F, SettingSpec::kPrototypeOnly}});
   if (in_kaldi) type.aliases = {name + "Streams"};
-  type.context_of = LstmContext;
+  type.timing = LstmTiming;
   return type;
 }
 

@@ -87,22 +87,24 @@ std::vector<TensorSpec> CheckAveragedNetwork(const Layer& layer) {
   return {};
 }
 
+Timing OverWholeUtterance(const Layer& /*layer*/) { return {.whole_utterance = true}; }
+
 }  // namespace
 
 std::vector<ComponentType> SentenceAveragingTypes() {
   return {
       {{.name = "SimpleSentenceAveragingComponent",
         .settings = {{"GradientBoost", 100}, {"Shrinkage", 0}, {"OnlySumming", 0, SettingSpec::kStoredFlag}},
-        .tensors = RequireEqualDims},
-       FactoriesOf<SimpleSentenceAveraging>(),
-       Context::kWholeUtterance},
+        .tensors = RequireEqualDims,
+        .timing = OverWholeUtterance},
+       FactoriesOf<SimpleSentenceAveraging>()},
       // Kaldi's prototypes may state a LearnRateFactor, which it neither stores nor uses.
       {{.name = "SentenceAveragingComponent",
         .settings = {{"LearnRateFactor", 100, SettingSpec::kPrototypeOnly}},
         .has_nested = true,
-        .tensors = CheckAveragedNetwork},
-       FactoriesOf<SentenceAveraging>(),
-       Context::kWholeUtterance}};
+        .tensors = CheckAveragedNetwork,
+        .timing = OverWholeUtterance},
+       FactoriesOf<SentenceAveraging>()}};
 }
 
 }  // namespace senone

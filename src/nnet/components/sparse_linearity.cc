@@ -35,7 +35,7 @@ std::vector<ComponentType> SparseLinearityTypes() {
   ComponentType type{
       {.name = "SparseLinearity", .in_kaldi = false, .settings = AffineSettings(), .tensors = MaskedTensors},
       {MakeMaskedAffine<float>, MakeMaskedAffine<Bf16>}};
-  type.absorbs_activations = true;
+  type.absorbs.activations = true;
   type.after_training = Prune;
   return {type};
 }

@@ -40,7 +40,7 @@ class ScheduledRbm {
   }
 
   const EpochResult& SoFar() {
-    result_.totals += trainer_.TakeTotals();
+    result_.totals += {trainer_.TakeTotals()};
     return result_;
   }
 

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "base/log.h"
+#include "base/tune.h"
 #include "nnet/registry.h"
 
 namespace senone {
@@ -15,10 +17,32 @@ struct Outline {
   int layers, width;
 };
 
-Outline OutlineOf(Architecture kind) {
+bool IsFactored(Architecture kind) { return kind == Architecture::kTdnnf || kind == Architecture::kCnnTdnnf; }
+
+Outline OutlineOf(const ArchitectureOptions& options) {
   constexpr std::array<Outline, 5> kOutlines{
       {{-5, 5, 3, 512}, {-2, 2, 5, 256}, {-2, 5, 2, 256}, {3, 5, 2, 256}, {0, 0, 3, 192}}};
-  return kOutlines.at(static_cast<int>(kind));
+  constexpr std::int64_t kHour = 360'000;
+  Outline outline = !IsFactored(options.kind)     ? kOutlines.at(static_cast<int>(options.kind))
+                    : options.frames < kHour / 4  ? Outline{-3, 2, 6, 256}
+                    : options.frames < 2 * kHour  ? Outline{-3, 2, 10, 512}
+                    : options.frames < 50 * kHour ? Outline{-3, 2, 12, 768}
+                                                  : Outline{-3, 2, 16, 1280};
+  // No frame may fall between two outputs.
+  outline.first_offset = std::min(outline.first_offset, outline.last_offset + 1 - options.stride);
+  if (options.layers > 0) outline.layers = options.layers;
+  if (options.width > 0) outline.width = options.width;
+  return outline;
+}
+
+std::vector<int> OffsetsOf(const Outline& outline) {
+  std::vector<int> offsets(outline.last_offset - outline.first_offset + 1);
+  std::iota(offsets.begin(), offsets.end(), outline.first_offset);
+  return offsets;
+}
+
+bool NetworkSplices(const ArchitectureOptions& options) {
+  return options.stride > 1 || IsFactored(options.kind);
 }
 
 // Appends layers, each taking what the last one gives.
@@ -43,8 +67,26 @@ class Stack {
     return model_.layers.back();
   }
 
-  void AddSplice(const std::vector<int>& offsets) {
-    Add("Splice", dim_ * static_cast<int>(offsets.size()), {}, offsets);
+  void AddSplice(const std::vector<int>& offsets, int stride = 1) {
+    Add(stride > 1 ? "StridedSplice" : "Splice", dim_ * static_cast<int>(offsets.size()),
+        stride > 1 ? Settings{{"Stride", stride}} : Settings{}, offsets);
+  }
+
+  void AddLinear(int output_dim) {
+    Add("LinearTransform", output_dim, {{"ParamStddev", 1 / std::sqrt(static_cast<float>(dim_))}});
+  }
+
+  // add_nested() adds the layers that it goes around.
+  template <class AddNested>
+  void AddBypass(float scale, AddNested add_nested) {
+    Model outer = std::exchange(model_, {});
+    add_nested();
+    Layer bypass{.type = &Components().Find("Bypass"),
+                 .input_dim = dim_,
+                 .output_dim = dim_,
+                 .settings = {{"Scale", scale}}};
+    bypass.nested.push_back(std::exchange(model_, std::move(outer)));
+    model_.Append(std::move(bypass));
   }
 
   // A gain of 2 keeps the variance through a rectifier.
@@ -78,14 +120,71 @@ void AddHiddenLayer(Stack& stack, Architecture kind, int index, int width) {
   if (kind == Architecture::kTdnn || kind == Architecture::kRnn) stack.Add("LayerNorm", stack.Dim());
 }
 
+// A convolution over the frames that have just been spliced and over frequency. Each frame has `bands` runs
+// of `channels` values. Returns the bands that are left.
+int AddConvolution(Stack& stack, int bands, int channels, int filters, int step) {
+  const int reach = 3 + (bands - 3) % step,
+            left = 1 + (bands - reach) / step;  // The patches end at the last band.
+  const int inputs = stack.Dim() / bands * reach;
+  stack.Add("ConvolutionalComponent", left * filters,
+            {{"PatchDim", reach * channels},
+             {"PatchStep", step * channels},
+             {"PatchStride", bands * channels},
+             {"ParamStddev", std::sqrt(2 / static_cast<float>(inputs))},
+             {"BiasMean", 0},
+             {"BiasRange", 0}});
+  stack.Add("Relu", stack.Dim());
+  stack.Add("BatchNorm", stack.Dim(), {{"Channels", filters}});
+  return left;
+}
+
+// Three convolutions, each of which halves the bands.
+void AddConvolutions(Stack& stack, int bands, int width) {
+  constexpr int kFewestBands = 16;
+  if (bands < kFewestBands)
+    Fail("--arch=cnn-tdnnf needs at least {} bands, but there are {}; take tdnnf", kFewestBands, bands);
+  const int filters = static_cast<int>(Tune("filters", width > 512 ? 64 : 32));
+  bands = AddConvolution(stack, bands, 1, filters, 2);
+  stack.AddSplice({-1, 0, 1});
+  bands = AddConvolution(stack, bands, filters, filters, 2);
+  for (int i = 0; i < Tune("convs", 0); ++i) {
+    stack.AddSplice({-1, 0, 1});
+    bands = AddConvolution(stack, bands, filters, filters, 1);
+  }
+  stack.AddSplice({-1, 0, 1});
+  AddConvolution(stack, bands, filters, 2 * filters, 2);
+}
+
+// Each layer goes through a bottleneck, and sees three frames of that. Those beyond the look-ahead that
+// streaming allows see only the past.
+void AddFactoredLayers(Stack& stack, const Outline& outline, float dropout) {
+  const int kLayersThatLookAhead = static_cast<int>(Tune("ahead", 16));
+  const auto add_rectified = [&] {
+    stack.AddAffine(outline.width, 2);
+    stack.Add("Relu", outline.width);
+    stack.Add("BatchNorm", outline.width);
+    stack.Add("Dropout", outline.width, {{"DropoutRate", dropout}});
+  };
+  add_rectified();
+  for (int index = 0; index < outline.layers; ++index) {
+    stack.AddBypass(Tune("bypass", 0.66F), [&] {
+      const int back = index >= 4 ? static_cast<int>(Tune("back", 1)) : 1;
+      stack.AddLinear(RoundUp(CeilDiv(outline.width, static_cast<int>(Tune("neck", 6))), 16));
+      stack.AddSplice(index < kLayersThatLookAhead ? std::vector{-back, 0, 1} : std::vector{-2, -1, 0});
+      add_rectified();
+    });
+  }
+  stack.AddLinear(RoundUp(CeilDiv(outline.width, 4), 16));
+}
+
 void AddOutputLayer(Stack& stack, int num_outputs, Objective objective) {
   stack.AddAffine(num_outputs, 0.5F);
-  if (objective == Objective::kXent) stack.Add("Softmax", num_outputs);
+  if (objective != Objective::kMse) stack.Add("Softmax", num_outputs);
 }
 
 }  // namespace
 
-Model StandardTransform(Architecture kind, const HostMatrix& moments) {
+Model StandardTransform(const ArchitectureOptions& options, const HostMatrix& moments) {
   Stack stack(moments.cols, 0);
   const std::span<float> shift =
       stack.Add("AddShift", moments.cols, {{"LearnRateCoef", 0}}).tensors.at("shift").values;
@@ -93,20 +192,23 @@ Model StandardTransform(Architecture kind, const HostMatrix& moments) {
   const std::span<float> scale =
       stack.Add("Rescale", moments.cols, {{"LearnRateCoef", 0}}).tensors.at("scale").values;
   for (int c = 0; c < moments.cols; ++c) scale[c] = moments(1, c) == 0 ? 1 : 1 / moments(1, c);
-  const Outline outline = OutlineOf(kind);
-  std::vector<int> offsets(outline.last_offset - outline.first_offset + 1);
-  std::iota(offsets.begin(), offsets.end(), outline.first_offset);
-  stack.AddSplice(offsets);
+  if (!NetworkSplices(options)) stack.AddSplice(OffsetsOf(OutlineOf(options)));
   return stack.Take();
 }
 
 Model StandardModel(const ArchitectureOptions& options, int input_dim, int num_outputs, Objective objective,
                     int seed) {
-  const Outline outline = OutlineOf(options.kind);
+  const Outline outline = OutlineOf(options);
   Stack stack(input_dim, seed);
-  for (int index = 0; index < (options.layers > 0 ? options.layers : outline.layers); ++index) {
-    AddHiddenLayer(stack, options.kind, index, options.width > 0 ? options.width : outline.width);
-    stack.Add("Dropout", stack.Dim(), {{"DropoutRate", options.dropout}});
+  if (NetworkSplices(options)) stack.AddSplice(OffsetsOf(outline), options.stride);
+  if (options.kind == Architecture::kCnnTdnnf) AddConvolutions(stack, input_dim, outline.width);
+  if (IsFactored(options.kind)) {
+    AddFactoredLayers(stack, outline, options.dropout.value_or(0.1F));
+  } else {
+    for (int index = 0; index < outline.layers; ++index) {
+      AddHiddenLayer(stack, options.kind, index, outline.width);
+      stack.Add("Dropout", stack.Dim(), {{"DropoutRate", options.dropout.value_or(0.2F)}});
+    }
   }
   AddOutputLayer(stack, num_outputs, objective);
   return stack.Take();

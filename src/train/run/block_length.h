@@ -17,7 +17,7 @@ inline int DefaultBlockFrames(const BatchOptions& batching, float momentum, std:
   constexpr double kBlocksForEachRank = 16, kMostBatches = 128, kMemories = 2.5, kMostFrames = 1 << 30;
   double batch = batching.minibatch_size;  // Online too, where a batch says nothing.
   if (batching.batching == Batching::kChunks) batch = 1.0 * batching.num_streams * batching.chunk_steps;
-  if (batching.batching == Batching::kUtterances) {
+  if (batching.batching == Batching::kUtterances || batching.batching == Batching::kTranscribed) {
     const double length = static_cast<double>(frames) / static_cast<double>(utterances);
     batch = std::max(std::min<double>(batching.num_streams * length, batching.max_batch_frames), length);
   }

@@ -41,13 +41,16 @@ Number Count(const ParsedJson& json, Number highest = std::numeric_limits<Number
 }
 
 Json ToJson(const EpochResult& result) {
-  return {{"loss", result.totals.loss},
-          {"target_entropy", result.totals.target_entropy},
-          {"correct", result.totals.correct},
-          {"weight", result.totals.weight},
-          {"frames", result.frames},
-          {"seconds", result.seconds},
-          {"waiting_seconds", result.waiting_seconds}};
+  Json json{{"loss", result.totals.loss},
+            {"target_entropy", result.totals.target_entropy},
+            {"correct", result.totals.correct},
+            {"weight", result.totals.weight},
+            {"frames", result.frames},
+            {"seconds", result.seconds},
+            {"waiting_seconds", result.waiting_seconds}};
+  if (result.totals.phones > 0)
+    json.update({{"phone_errors", result.totals.phone_errors}, {"phones", result.totals.phones}});
+  return json;
 }
 
 EpochResult ResultFrom(const ParsedJson& json) {
@@ -55,8 +58,10 @@ EpochResult ResultFrom(const ParsedJson& json) {
   return {{.frames = frames,
            .own_frames = frames,
            .blocks = json.contains("blocks") ? Count<int>(json.at("blocks")) : 0},
-          {Real(json.at("loss")), Real(json.at("target_entropy")), Real(json.at("correct")),
-           Real(json.at("weight"))},
+          {{Real(json.at("loss")), Real(json.at("target_entropy")), Real(json.at("correct")),
+            Real(json.at("weight"))},
+           json.value("phone_errors", 0.0),
+           json.value("phones", 0.0)},
           json.at("seconds"),
           json.at("waiting_seconds")};
 }

@@ -22,7 +22,7 @@ std::vector<int> InShortPieces(std::span<const int> lengths) {
 }  // namespace
 
 std::vector<Confusion> MostConfused(Device& device, const Model& model, Examples examples, std::size_t most) {
-  if (!DataShapeOf({}, model, {}).one_label) examples.lengths = InShortPieces(examples.lengths);
+  if (!TimingOf(model.layers).one_output) examples.lengths = InShortPieces(examples.lengths);
   const auto forwarder = Forwarder::Create(device, Precision::kFp32, model.InputDim(), model.layers);
   std::map<std::pair<int, int>, int> mistakes;
   std::map<int, int> target_frames;

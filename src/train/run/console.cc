@@ -24,6 +24,8 @@ Console::Console(Objective objective, std::int64_t frames_in_epoch)
 
 std::string Console::LossText(const EpochResult& result) const {
   if (!std::isfinite(result.Loss())) return "-";
+  if (result.totals.phones > 0)
+    return fmt::format("{:.4f} ({:.2f}%)", result.Loss(), result.PhoneErrorRate());
   return fmt::format("{:.4f}", result.Loss()) +
          (objective_ == Objective::kXent ? fmt::format(" ({:.2f}%)", result.Accuracy()) : "");
 }
@@ -54,7 +56,8 @@ void Console::ShowRow(const EpochRecord& record) {
   if (!IsLogged(Severity::kInfo)) return;
   ClearBar();
   if (!std::exchange(has_heading_, true))
-    fmt::print(stderr, kRow, "epoch", "rate", "train loss", "cv loss", "frames/s", "");
+    fmt::print(stderr, kRow, "epoch", "rate", "train loss",
+               TakesTranscripts(objective_) ? "cv loss (errors)" : "cv loss", "frames/s", "");
   if (record.epoch == 0) return fmt::print(stderr, kRow, 0, "", "", LossText(record.cv), "", "");
   fmt::print(stderr, kRow, record.epoch, fmt::format("{:.3g}", record.learn_rate), LossText(record.train),
              LossText(record.cv), std::llround(record.train.FramesPerSecond()), NameOf(record.verdict));

@@ -16,6 +16,7 @@ std::string MetricsLines(const std::vector<EpochRecord>& history, Objective obje
     const auto add = [&](const std::string& set, const EpochResult& result) {
       json[set + "_loss"] = result.Loss();
       if (objective == Objective::kXent) json[set + "_accuracy"] = result.Accuracy();
+      if (result.totals.phones > 0) json[set + "_error_rate"] = result.PhoneErrorRate();
     };
     if (record.epoch > 0) {
       json.update({{"verdict", NameOf(record.verdict)},

@@ -67,7 +67,11 @@ std::string Charts(const ReportContents& contents) {
   };
   return fmt::format(
       R"(<div class="charts">{}{}{}{}</div>)", both_sets("Loss", &EpochResult::Loss),
-      contents.objective == Objective::kXent ? both_sets("Frame accuracy, %", &EpochResult::Accuracy) : "",
+      contents.objective == Objective::kXent ? both_sets("Frame accuracy, %", &EpochResult::Accuracy)
+      : TakesTranscripts(contents.objective)
+          ? Chart("Errors in phones or letters, %",
+                  {curve("cv", [](const EpochRecord& r) { return r.cv.PhoneErrorRate(); })})
+          : "",
       Chart("Learning rate", {curve("", [](const EpochRecord& r) { return r.learn_rate; })}),
       Chart("Seconds",
             {curve("training", [](const EpochRecord& r) { return r.train.seconds; }),
@@ -76,7 +80,7 @@ std::string Charts(const ReportContents& contents) {
 
 std::string Epochs(const ReportContents& contents) {
   const auto accuracy = [&](const EpochResult& result) {
-    return Number(contents.objective == Objective::kXent ? result.Accuracy() : NAN, 2);
+    return Number(contents.objective == Objective::kXent ? result.Accuracy() : result.PhoneErrorRate(), 2);
   };
   std::vector<Row> rows;
   for (const EpochRecord& r : contents.history) {
@@ -88,7 +92,8 @@ std::string Epochs(const ReportContents& contents) {
   }
   return "<h2>Epochs</h2>" +
          Table("numbers",
-               {"Epoch", "Rate", "Train loss", "Train %", "cv loss", "cv %", "Frames/s", "Waited, s", ""},
+               {"Epoch", "Rate", "Train loss", "Train %", "cv loss",
+                TakesTranscripts(contents.objective) ? "cv errors, %" : "cv %", "Frames/s", "Waited, s", ""},
                rows);
 }
 
@@ -102,6 +107,16 @@ std::string Confusions(const std::vector<Confusion>& confusions) {
   }
   return "<h2>Most confused classes</h2><p>The final model, on the start of the cross-validation set.</p>" +
          Table("numbers", {"Target", "Taken for", "Frames", "% of the target's"}, rows);
+}
+
+std::string FitsTable(const std::vector<Fit>& fits) {
+  if (fits.empty()) return "";
+  std::vector<Row> rows;
+  rows.reserve(fits.size());
+  for (const Fit& fit : fits)
+    rows.push_back({fit.key, Number(fit.loss, 3), std::to_string(fit.edits), std::to_string(fit.phones)});
+  return "<h2>Worst fits</h2><p>Under the final model. Check these transcripts against their audio.</p>" +
+         Table("words", {"Utterance", "Loss", "Errors", "Phones or letters"}, rows);
 }
 
 std::string Skipped(const std::vector<SkippedUtterance>& skipped) {
@@ -125,7 +140,8 @@ std::string ReportHtml(const ReportContents& contents) {
 {2}{3}{4}{5}{6}</html>
 )",
                      Escaped(contents.title), kStyle, Table("words", {}, facts), Charts(contents),
-                     Epochs(contents), Confusions(contents.confusions), Skipped(contents.skipped));
+                     Epochs(contents), Confusions(contents.confusions) + FitsTable(contents.worst_fits),
+                     Skipped(contents.skipped));
 }
 
 }  // namespace senone

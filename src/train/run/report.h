@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "data/spoken_corpus.h"
 #include "train/run/confusions.h"
 #include "train/run/history.h"
 
@@ -16,6 +17,7 @@ struct ReportContents {
   const std::vector<EpochRecord>& history;
   const std::vector<SkippedUtterance>& skipped;
   std::vector<Confusion> confusions;
+  std::vector<Fit> worst_fits = {};
 };
 
 // One page that needs no other file and runs no script.

@@ -19,7 +19,8 @@
 namespace senone {
 namespace {
 
-constexpr std::array kRunFiles{kFinalModel,      kFinalTransform, kClassCounts, kFeatureMoments, kHtkConfig,
+constexpr std::array kRunFiles{kFinalModel,      kFinalTransform, kClassCounts, kFeatureMoments,
+                               kHtkConfig,       kFrontEnd,       kUnits,       kLexicon,
                                kTrainingOptions, kCheckpoint,     kMetrics,     kReport};
 
 // What a run that was killed had not finished writing. Other programs may be at work in the same directory.

@@ -9,7 +9,7 @@
 
 namespace senone {
 
-void RunResults::WriteReports(std::vector<Confusion> confusions) const {
+void RunResults::WriteReports(std::vector<Confusion> confusions, std::vector<Fit> worst_fits) const {
   const Objective objective = job.Shape().objective;
   const EpochRecord& best = checkpoint.BestRecord();
   const auto amount = [&](const TrainingData::Set& set) {
@@ -28,7 +28,8 @@ void RunResults::WriteReports(std::vector<Confusion> confusions) const {
                                        .objective = objective,
                                        .history = checkpoint.history,
                                        .skipped = data.Skipped(),
-                                       .confusions = std::move(confusions)}));
+                                       .confusions = std::move(confusions),
+                                       .worst_fits = std::move(worst_fits)}));
 }
 
 void RunResults::WriteModel() const {

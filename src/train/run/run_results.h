@@ -23,7 +23,7 @@ struct RunResults {
   std::string command;
   ModelBundle& model;  // As the run began with it.
 
-  void WriteReports(std::vector<Confusion> confusions = {}) const;
+  void WriteReports(std::vector<Confusion> confusions = {}, std::vector<Fit> worst_fits = {}) const;
 
   // Makes `model` the result of the run, and writes it.
   void WriteModel() const;

@@ -63,7 +63,7 @@ Verdict Schedule::Judge(double loss) {
   const double before = std::exchange(best_loss_, std::min(best_loss_, loss));
   const bool improves = loss < before, is_newbob = options_.kind == ScheduleKind::kNewbob;
   if (is_newbob) AdvanceNewbob(improves ? (before - loss) / before : 0);
-  if (improves) return Verdict::kAccepted;
+  if (improves || (options_.prefers_last && loss < initial_loss_)) return Verdict::kAccepted;
   return is_newbob ? Verdict::kRejected : Verdict::kKept;
 }
 

@@ -42,6 +42,8 @@ struct ScheduleOptions {
   int max_epochs = 20;
   NewbobOptions newbob;
   std::string dropout;  // If empty, each Dropout keeps its own rate.
+  // Under augmentation a cosine's last epoch is its best, whatever a small held-out set says of those before.
+  bool prefers_last = false;
 };
 
 enum class Verdict : std::uint8_t {

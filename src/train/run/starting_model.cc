@@ -36,7 +36,7 @@ ModelBundle ReadStartingModel(const std::string& model_or_directory, const Start
 void FitStartingModel(ModelBundle& model, const StartOptions& options, const HostMatrix& moments,
                       int num_outputs, Objective objective, int seed) {
   if (options.architecture) {
-    if (model.transform.layers.empty()) model.transform = StandardTransform(options.sizes.kind, moments);
+    if (model.transform.layers.empty()) model.transform = StandardTransform(options.sizes, moments);
     model.network = StandardModel(options.sizes, model.transform.OutputDim(), num_outputs, objective, seed);
   } else if (options.new_output_layer) {
     const int inputs = RemoveOutputLayer(model.network);

@@ -15,6 +15,7 @@
 #include "train/run/run_results.h"
 #include "train/run/shared_checkpoint.h"
 #include "train/run/stop_signal.h"
+#include "train/run/worst_fits.h"
 
 namespace senone {
 namespace {
@@ -48,7 +49,7 @@ class TrainingRun {
         // Only minibatches leave out the frames of weight 0.
         share_{job.Options().sharing, options_.batching.batching == Batching::kFrames
                                           ? data.OwnFramesWithWeight()
-                                          : data.TrainSet().own_frames},
+                                          : data.TrainSet().own_frames * options_.copies},
         ranks_(*share_.sharing.ranks),
         epoch_frames_(ranks_.Sum(share_.frames)),
         console_(job.Shape().objective, epoch_frames_) {
@@ -75,7 +76,10 @@ class TrainingRun {
 
     const StopSignal stop_signal;
     while (!schedule.IsDone()) TrainEpoch(schedule);
+    const bool was_complete = ranks_.Any(ranks_.Leads() && directory_->Has(kFinalModel));
     if (ranks_.Leads()) Conclude();
+    if (data_.Spoken() != nullptr && !was_complete) ListWorstFits();
+    if (ranks_.Leads()) AnnounceResult();
     // One that came after the last checkpoint.
     if (const int signal = ranks_.Max(StopSignal::Received())) StopSignal::Obey(signal);
   }
@@ -85,8 +89,9 @@ class TrainingRun {
 
   void PlanBlocks() {
     if (options_.block_frames == 0) {
-      options_.block_frames = DefaultBlockFrames(options_.batching, job_.Options().optimizer.momentum,
-                                                 epoch_frames_, data_.TrainSet().utterances, ranks_.Count());
+      options_.block_frames =
+          DefaultBlockFrames(options_.batching, job_.Options().optimizer.momentum, epoch_frames_,
+                             data_.TrainSet().utterances * options_.copies, ranks_.Count());
     }
     share_.blocks = static_cast<int>(
         Clamp<std::int64_t>(epoch_frames_ / ranks_.Count() / options_.block_frames, 1, INT_MAX));
@@ -136,6 +141,40 @@ class TrainingRun {
     };
   }
 
+  UtteranceSource UtterancesOfEpoch(int epoch) {
+    std::vector<int> order, copy = data_.TrainSet().own;
+    Random random = SeededRandom(options_.seed, RandomUse::kUtteranceOrder, epoch);
+    for (int i = 0; i < options_.copies; ++i) {
+      // Online training keeps the list's order, as TNet does.
+      if (options_.batching.batching != Batching::kOnline) std::ranges::shuffle(copy, random);
+      order.insert(order.end(), copy.begin(), copy.end());
+    }
+    if (data_.Spoken() == nullptr) return data_.Open(std::move(order));
+
+    // Noise and masks come in between a twentieth and a fifth of the run, unless the model can align already.
+    const auto harshness = [&](int epochs_done) {
+      const float share = static_cast<float>(epochs_done) / static_cast<float>(options_.schedule.max_epochs);
+      return options_.starts_trained ? 1 : (share - 0.05F) / 0.15F;
+    };
+    Random seeds = SeededRandom(options_.seed, RandomUse::kDistortion, epoch);
+    seeds.discard(ranks_.Rank());
+    const SpokenCorpus::Draws draws{Random(seeds()), order.size(), harshness(epoch - 1), harshness(epoch)};
+    return data_.Spoken()->Distorted(job_.GetDevice(), data_.Open(std::move(order)), draws);
+  }
+
+  // On all ranks. It scores the training set, undistorted, with the final model.
+  void ListWorstFits() {
+    std::vector<int> all = data_.TrainSet().own;
+    all.insert(all.end(), data_.CvSet().own.begin(), data_.CvSet().own.end());
+    trainer_.Restore(checkpoint_.best);
+    RunEpoch(trainer_, data_.Open(all), CrossValidationBatching(job_.GetModel(), options_.batching),
+             {.training = false}, {}, {}, share_);
+    const std::vector<Fit> worst = WorstFits(*data_.Spoken(), all, ranks_);
+    if (!ranks_.Leads()) return;
+    Results().WriteReports({}, worst);
+    LogWorstFits(worst);
+  }
+
   void TrainEpoch(Schedule& schedule) {
     EpochRecord record{schedule.Epochs() + 1, schedule.RatesAt(0.5).learn_rate};
     const auto all_frames =
@@ -144,13 +183,10 @@ class TrainingRun {
         .seed = options_.seed, .epoch = record.epoch, .rates_after = [&](std::int64_t frames) {
           return schedule.RatesAt(static_cast<double>(frames) / all_frames);
         }};
-    std::vector<int> order = data_.TrainSet().own;
-    if (options_.batching.batching != Batching::kOnline)  // That keeps the list's order, as TNet does.
-      std::ranges::shuffle(order, SeededRandom(options_.seed, RandomUse::kUtteranceOrder, record.epoch));
     const bool within = checkpoint_.epoch_so_far.frames > 0;
     trainer_.Restore(within ? checkpoint_.within_epoch : checkpoint_.epoch_start);
 
-    record.train = RunEpoch(trainer_, data_.Open(std::move(order)), options_.batching, settings,
+    record.train = RunEpoch(trainer_, UtterancesOfEpoch(record.epoch), options_.batching, settings,
                             WatcherOf(record.epoch), EpochResult(checkpoint_.epoch_so_far), share_);
     TrainerState state = trainer_.Snapshot();
     if (!ranks_.Any(!std::isfinite(record.train.Loss()) || !state.IsFinite())) {
@@ -213,6 +249,10 @@ class TrainingRun {
     if (checkpoint_.history.back().verdict == Verdict::kDiverged)
       Warn("training ended early, as it kept diverging");
     if (!directory_->Has(kFinalModel)) Results().WriteAll();
+  }
+
+  void AnnounceResult() const {
+    const EpochRecord& best = checkpoint_.BestRecord();
     Log("The report is {}", (directory_->Path() / kReport).string());
     Log("Wrote {} from epoch {}: cv loss {}", (directory_->Path() / kFinalModel).string(), best.epoch,
         console_.LossText(best.cv));
@@ -234,7 +274,8 @@ class TrainingRun {
 }  // namespace
 
 BatchOptions CrossValidationBatching(const Model& model, const BatchOptions& training) {
-  return {.batching = ContextOf(model.layers) == Context::kFrame ? Batching::kFrames : Batching::kUtterances,
+  if (training.batching == Batching::kTranscribed) return training;
+  return {.batching = TimingOf(model.layers).IsFrameWise() ? Batching::kFrames : Batching::kUtterances,
           .shuffle = false,
           .minibatch_size = std::max(training.minibatch_size, 1024),
           .randomizer_size = std::min(training.randomizer_size, kWindowFrames),

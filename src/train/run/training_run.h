@@ -19,6 +19,8 @@ struct TrainingRunOptions {
   int block_frames = 0;            // A rank's, under Sync::kBmuf; 0 for the default.
   std::string command;             // For the report.
   int frozen_layers = 0;           // The first so many are not trained.
+  int copies = 1;                  // Of each utterance in an epoch. These two are for transcripts.
+  std::string augmentation = {};   // As the option has it.
   bool starts_trained = false;     // Then the initial model is a result, if no epoch improves on it.
 };
 

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "cumatrix/cuda/gpu.h"
-#include "cumatrix/operations.h"
+#include "cumatrix/products.h"
 
 namespace senone {
 
