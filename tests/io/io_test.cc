@@ -280,6 +280,7 @@ TEST_F(TableTest, WritesToThePlacesThatAScriptNames) {
 
 TEST_F(TableTest, CarriesMatricesLargerThanItsBuffers) {
   HostMatrix large = HostMatrix::Zeros(701, 53), read;
+  // NOLINTNEXTLINE(modernize-use-ranges): std::ranges::iota takes no floats.
   std::iota(large.values.begin(), large.values.end(), 0.25F);
   for (const char* flags : {"ark,scp", "ark,scp,t"}) {
     TableWriter writer(fmt::format("{}:ark,scp", flags));

@@ -25,7 +25,7 @@ class RoundTripTest : public InScratchFolder, public testing::WithParamInterface
     std::string key = fmt::format("{}_", keys_++);
     for (int length = Below(12); length > 0; --length) {
       const auto byte = static_cast<char>('!' + Below(256 - '!'));
-      if (std::string_view("/\\=").find(byte) == std::string_view::npos) key += byte;
+      if (!std::string_view("/\\=").contains(byte)) key += byte;
     }
     return key;
   }

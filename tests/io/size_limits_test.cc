@@ -55,6 +55,7 @@ TEST_F(SizeLimitsTest, AFileIsMeasuredBeforeItsValuesAreRead) {
 
 TEST_F(SizeLimitsTest, ALargeMatrixThatEndsWithItsFileIsRead) {
   HostMatrix large = HostMatrix::Zeros(4200, 1000), read;
+  // NOLINTNEXTLINE(modernize-use-ranges): std::ranges::iota takes no floats.
   std::iota(large.values.begin(), large.values.end(), 0.0F);
   const std::string bytes =
       MatrixHeaders(large.rows, large.cols)[0] +

@@ -15,8 +15,8 @@ namespace {
 
 std::string PatternOn(std::string_view line) {
   const std::string_view pattern = Unquoted(line);
-  const bool stands_alone = pattern.size() < line.size() ? pattern.find(line[0]) == std::string_view::npos
-                                                         : std::ranges::none_of(line, IsBlank);
+  const bool stands_alone =
+      pattern.size() < line.size() ? !pattern.contains(line[0]) : std::ranges::none_of(line, IsBlank);
   if (!stands_alone) {
     Fail("expected a pattern such as \"*/name.lab\" on a line of its own, with no -> or =>, found {}",
          Quoted(line));

@@ -220,7 +220,7 @@ void WriteKaldiFields(const KaldiSink& sink, const Layer& layer) {
 
 void CopyAllColumns(Layer& layer) {
   layer.indices.resize(std::clamp(layer.input_dim, 0, kLargestDim));
-  std::iota(layer.indices.begin(), layer.indices.end(), 1);
+  std::ranges::iota(layer.indices, 1);
 }
 
 }  // namespace senone
