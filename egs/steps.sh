@@ -29,7 +29,7 @@ Stages: 0 data, 1 features, 2 alignments, 3 training, 4 decoding.
   --models LIST      Some of dnn, tdnn, rnn, lstm and blstm (default: "${models[*]}")
   --epochs N         For each of those (default: $epochs)
   --passes N         Realignments after the flat start (default: $passes)
-  --sample-rate HZ   The rate of the audio (default: $sample_rate)
+  --sample-rate HZ   The rate that audio is resampled to in stage 1 (default: $sample_rate)
   --oov WORD         The lexicon's word for those that it lacks (default: none)
 END
 }
@@ -76,11 +76,14 @@ add_utterance() {
   printf '%s %s\n' "$2" "$4" >>"${data[$1]}/text"
 }
 
+# What the features of a set are made from.
+sources_of() { (cd "${data[$1]}" && cat wav.scp utt2spk && if [[ -e segments ]]; then cat segments; fi) | cksum; }
+
+# Stage 1 records its rate, which is the one that the models know. Without that record, nothing is resampled.
 make_features() {
-  local dir=${data[$1]} raw=$exp/feats/$1.raw.ark segments=()
-  [[ ! -e $dir/segments ]] || segments=(--segments="$dir/segments")
-  mkdir -p "$exp/feats" &&
-    "$bin/senone-fbank" --sample-frequency="$sample_rate" --num-mel-bins=40 "${segments[@]}" "$dir/wav.scp" "ark:$raw" &&
+  local dir=${data[$1]} raw=$exp/feats/$1.raw.ark rate=(--config="$exp/feats/fbank.conf")
+  [[ -e $exp/feats/fbank.conf ]] || rate=(--sample-frequency="$sample_rate" --allow-{up,down}sample=false)
+  "$bin/senone-fbank" "${rate[@]}" --num-mel-bins=40 "$dir" "ark:$raw" &&
     "$bin/senone-cmvn" --utt2spk="$dir/utt2spk" "ark:$raw" "ark:$exp/feats/$1.ark" &&
     rm "$raw"
 }
@@ -126,8 +129,15 @@ results_table() {
 run_stages() {
   local set pass model
   if begin_stage 1 "filterbanks, normalised for each speaker"; then
-    for set in train "${test_sets[@]}"; do logged "features.$set" make_features "$set"; done
+    mkdir -p "$exp/feats"
+    printf '%s\n' --sample-frequency="$sample_rate" >"$exp/feats/fbank.conf"
+    logged features.train make_features train
+    sources_of train >"$exp/feats/train.sources"
   fi
+  [[ $stage == 4 || ! -e $exp/feats/train.sources || $(sources_of train) == "$(<"$exp/feats/train.sources")" ]] ||
+    die "the features in $exp are not those of ${data[train]}: give --stage 1, and another --exp"
+  # At any stage, as the test sets may be others than last time.
+  for set in "${test_sets[@]}"; do logged "features.$set" make_features "$set"; done
   if begin_stage 2 "a flat start and $passes realignments"; then
     mkdir -p "$exp/ali"
     logged align.0 align "ark:$exp/feats/train.ark" "$exp/ali/0.ark" --flat-start

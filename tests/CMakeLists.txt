@@ -15,7 +15,7 @@ join_each_folder(senone-tests)
 set_target_properties(senone-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 target_include_directories(senone-tests PRIVATE .)
 get_property(folders GLOBAL PROPERTY SENONE_FOLDERS)
-target_link_libraries(senone-tests PRIVATE ${folders} Senone::streaming ${OpenMP_CXX_LIBRARIES} GTest::gmock
+target_link_libraries(senone-tests PRIVATE ${folders} Senone::streaming sndfile ${OpenMP_CXX_LIBRARIES} GTest::gmock
                                            GTest::gtest_main)
 target_compile_definitions(senone-tests PRIVATE SENONE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 target_compile_options(senone-tests PRIVATE -O1)  # Tests take longer to compile than to run.

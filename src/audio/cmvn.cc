@@ -1,6 +1,5 @@
 #include "audio/cmvn.h"
 
-#include <algorithm>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -22,11 +21,11 @@ void CheckDim(const HostMatrix& features, const FeatureMoments& speaker) {
 }
 
 void Normalise(HostMatrix& features, const FeatureMoments& speaker) {
-  constexpr double kVarianceFloor = 1e-10;  // A constant column becomes 0.
   if (features.rows == 0) return;
   CheckDim(features, speaker);
   for (int d = 0; d < features.cols; ++d) {
-    const double mean = speaker.Mean(d), scale = 1 / std::sqrt(std::max(speaker.Variance(d), kVarianceFloor));
+    const double mean = speaker.Mean(d),
+                 scale = speaker.IsConstant(d) ? 0 : 1 / std::sqrt(speaker.Variance(d));
     for (int t = 0; t < features.rows; ++t)
       features(t, d) = static_cast<float>((features(t, d) - mean) * scale);
   }

@@ -194,13 +194,22 @@ TEST_F(RecipeTest, LearnsTwoWhistledWordsFromAudioAndTextAlone) {
   // A compiler cache makes __FILE__ relative to the build folder.
   const auto recipe = (std::filesystem::path(SENONE_BIN_DIR).parent_path() / __FILE__).parent_path() /
                       "../../egs/own_data/run.sh";
-  const std::string command = fmt::format(
-      "SENONE_BIN='{}' '{}' --exp \"it's, * |\" --sample-rate 8000 --passes 2 --models dnn --epochs 5 . . "
-      "lexicon "
-      "-- --num-threads=1 --use-gpu=no >printed 2>&1",
-      SENONE_BIN_DIR, recipe.string());
-  EXPECT_EQ(std::system(command.c_str()), 0);
-  EXPECT_THAT(FileBytes("printed"), HasSubstr("%WER 0.00 [ 0 / 120,"));
+  const auto run = [&](const std::string& arguments) {
+    const std::string command = fmt::format(
+        "SENONE_BIN='{}' '{}' --exp \"it's, * |\" --passes 2 --models dnn --epochs 5 {} lexicon "
+        "-- --num-threads=1 --use-gpu=no >printed 2>&1",
+        SENONE_BIN_DIR, recipe.string(), arguments);
+    const int status = std::system(command.c_str());
+    return (status == 0 ? "" : "failed: ") + FileBytes("printed");
+  };
+  EXPECT_THAT(run("--sample-rate 8000 . ."), HasSubstr("%WER 0.00 [ 0 / 120,"));
+
+  // Another set with the same keys, in which each stands for the utterance after it. The rate is the run's.
+  ASSERT_EQ(std::system("mkdir other && cp wav.scp utt2spk other && for file in segments text; do "
+                        "awk 'NR > 1 { $1 = \"u\" NR - 2; print }' $file >other/$file; done"),
+            0);
+  EXPECT_THAT(run("--stage 4 . other"), HasSubstr("%WER 0.00 [ 0 / 119,"));
+  EXPECT_THAT(run("--stage 3 other other"), AllOf(HasSubstr("failed: "), HasSubstr("--stage 1")));
 }
 
 using CmvnTest = InScratchFolder;
@@ -213,6 +222,14 @@ TEST_F(CmvnTest, PoolsEachSpeakersUtterances) {
   TableReader reader("ark:out");
   for (HostMatrix m; reader.NextMatrix(m);) values.insert(values.end(), m.values.begin(), m.values.end());
   EXPECT_THAT(values, ElementsAre(-1, 0, -1, -1, 1, 1, 1, 0));
+}
+
+TEST_F(CmvnTest, WorksAtAnyScaleAndOffset) {
+  PutFile("in", "u [ 1e-9 1000000 0.1\n 3e-9 1000016 0.1 ]\n");
+  NormaliseSpeakers("", "ark:in", "ark:out");
+  HostMatrix normalised;
+  TableReader("ark:out").NextMatrix(normalised);
+  EXPECT_THAT(normalised.values, Pointwise(FloatNear(1e-6), std::vector<float>{-1, -1, 0, 1, 1, 0}));
 }
 
 TEST_F(CmvnTest, RefusesWhatItCannotNormalise) {

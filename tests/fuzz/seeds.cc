@@ -178,6 +178,34 @@ void AddLabels(Corpus& corpus) {
   }
 }
 
+void AddLexicons(Corpus& corpus) {
+  for (const char* lexicon : {";;; CMUdict\n#HASH  HH AE1\nA  AH0\nA(2)  EY1 # a remark\n",
+                              "go\t0.9\t0.1\t1.2\t0.9\tg ow\nCaf\u00e9\t1\tk\u00a0a\n",
+                              "\\'EM [them] 0.5 eh m sp\n\"A\\040B\" [] sil\n"})
+    corpus.Add("lexicon", {lexicon, "topology chain\nphones sil a b\nvariant 1 2 *\nvariant * 1 3\n"});
+}
+
+void AddAudio(Corpus& corpus) {
+  const std::string samples(800, '\1');
+  const auto wav = [&](std::int16_t tag, std::int16_t channels, int rate, int length) {
+    return "RIFF" + Raw(836) + "WAVEfmt " + Raw(16, tag, channels, rate, 2 * channels * rate) +
+           Raw(static_cast<std::int16_t>(2 * channels), std::int16_t{16}) + "data" + Raw(length) + samples;
+  };
+  const std::string mp3_frame = "\xff\xf3\x28\xc0" + std::string(68, '\0');
+  std::string sphere =
+      "NIST_1A\n   1024\nsample_count -i 400\nsample_n_bytes -i 2\nchannel_count -i 1\n"
+      "sample_byte_format -s2 01\nsample_rate -i 8000\nend_head\n";
+  sphere.resize(1024, ' ');
+  for (const std::string& file :
+       {wav(1, 1, 8000, 800), wav(1, 2, 4000, 0), wav(0x11, 1, 8000, 0), sphere + samples,
+        "AUDIO\2" + Raw(std::int16_t{844}) + wav(1, 1, 8000, 800), "u " + wav(1, 1, 8000, 800),
+        std::string("ID3\3\0\0\0\0\0\0", 10) + mp3_frame + mp3_frame + mp3_frame,
+        "OggS" + Raw(std::int16_t{0x600}) + std::string(20, '\0') + "\1\10OpusHead"}) {
+    corpus.Add("audio", {file, "r a\ns a:2\nt ./a\n", "u r 0 0.03\nv t 0.01 -1 0\nw s 0 0.4\n",
+                         "--sample-frequency=8000\n--num-mel-bins=40 # A remark\n--dither=0.5\n"});
+  }
+}
+
 void AddOptions(Corpus& corpus) {
   corpus.Add(
       "options",
@@ -201,6 +229,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
     if (path.extension() == ".kaldi") AddModels(corpus, ReadModel(path.string(), Components()));
     if (path.extension() == ".checkpoint") AddCheckpoint(corpus, path);
   }
-  for (const auto add : {fuzz::AddTables, fuzz::AddDialects, fuzz::AddHtk, fuzz::AddLabels, fuzz::AddOptions})
+  for (const auto add : {fuzz::AddTables, fuzz::AddDialects, fuzz::AddHtk, fuzz::AddLabels, fuzz::AddLexicons,
+                         fuzz::AddAudio, fuzz::AddOptions})
     add(corpus);
 }

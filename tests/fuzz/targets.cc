@@ -8,6 +8,8 @@
 #include <map>
 #include <stdexcept>
 
+#include "audio/audio_features.h"
+#include "audio/files/audio_reader.h"
 #include "base/digest.h"
 #include "base/log.h"
 #include "cli/run_options.h"
@@ -19,6 +21,8 @@
 #include "io/table_lookup.h"
 #include "io/table_writer.h"
 #include "io/target_table.h"
+#include "language/lexicon.h"
+#include "language/units.h"
 #include "model/kaldi/kaldi_format.h"
 #include "model/kaldi/prototype.h"
 #include "model/model_file.h"
@@ -269,6 +273,51 @@ void Options() {
   });
 }
 
+// a: a lexicon. b: a run's units.
+void Lexicons() {
+  Lexicon lexicon;
+  if (IsAccepted([&] { lexicon = Lexicon("a"); })) {
+    Store(kCopy, lexicon.Text());
+    Require(Lexicon(kCopy) == lexicon, "a lexicon survives a round trip");
+    for (const auto& [word, pronunciations] : lexicon.Words())
+      Require(lexicon.Match(word) == &word, "a word matches itself");
+  }
+  std::optional<Units> units;
+  if (!IsAccepted([&] { units = ReadUnits("b"); }) || !units) return;
+  Store(kCopy, UnitsText(*units));
+  Require(ReadUnits(kCopy).GetInventory() == units->GetInventory(), "units survive a round trip");
+}
+
+// a: a recording, or an archive of them. b: a wav.scp, which may point into it. c: segments. d: a front end.
+void Audio() {
+  IsAccepted([] {
+    const FrontEnd front_end = FrontEnd::Read("d");
+    Store(kCopy, front_end.Text());
+    Require(FrontEnd::Read(kCopy) == front_end, "a front end survives a round trip");
+  });
+  // A few compressed bytes can stand for hours of silence, so only the start is decoded.
+  constexpr int kMostBlocks = 20;
+  IsAccepted([] {
+    AudioReader reader("a");
+    for (int block = 0; block < kMostBlocks && reader.NextBlock(); ++block)
+      Require(AllFinite(reader.Samples()), "samples are finite");
+  });
+  for (const char* segments : {"", "c"}) {
+    IsAccepted([&] {
+      AudioList list = AudioList::Read("b", segments);
+      for (AudioList::Utterance& utterance : list.utterances) {
+        if (utterance.end < 0 || utterance.end > 1) utterance.end = 1;
+        if (utterance.start >= utterance.end) utterance.start = 0;
+      }
+      const auto reader = OpenAudioFeatures(std::move(list), {.sample_rate = 8000}, /*threads=*/1);
+      for (HostMatrix features; reader->NextMatrix(features);) {
+        RequireWhole(features);
+        Require(features.rows > 0 && AllFinite(features.values), "an utterance has finite features");
+      }
+    });
+  }
+}
+
 }  // namespace
 
 std::function<void()> TargetNamed(std::string_view name) {
@@ -278,6 +327,8 @@ std::function<void()> TargetNamed(std::string_view name) {
                                                        {"prototype", Prototype},
                                                        {"htk", Htk},
                                                        {"mlf", Labels},
+                                                       {"lexicon", Lexicons},
+                                                       {"audio", Audio},
                                                        {"checkpoint", Checkpoints},
                                                        {"options", Options}};
   if (!targets.contains(name)) Fail("SENONE_FUZZ_TARGET is '{}', which is no target", name);

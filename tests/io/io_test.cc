@@ -124,7 +124,7 @@ TEST_F(TableTest, SaysWhatIsWrongWithAnArchive) {
       {"a [ 1 2\n 3 ]", "utterance a: row 2 has 1 values, but the first has 2"},
       {"a [ 1,5 ]", "utterance a: expected a number, found '1,5'"},
       {"a feats.ark:12", "utterance a: expected '[', found 'feats.ark:12'"},
-      {"a " + kBinaryMark + "FV " + SizedBytes(0), "expected a matrix, found 'FV'"},
+      {"a " + kBinaryMark + "FV " + SizedBytes(0), "this holds vectors (FV)"},
       {"a " + kBinaryMark + "FM " + SizedBytes(-1, 2), "negative"},
       {"a " + kBinaryMark + "CM " + RawBytes(0.0F, 1.0F, 2, -1), "negative"},
       {"a " + kBinaryMark + "FM " + SizedBytes(40'000, 40'000), "truncated"},
