@@ -45,6 +45,9 @@ int main(int argc, char** argv) {
             pdfs = aligner.FlatStart(words, frames.rows);
           } else if (const auto alignment = aligner.Align(words, frames)) {
             pdfs = OutputsOf(alignment->path.states, aligner.Hmms());
+            LogDetail("{}: the misfit is {:.3f}", text.Where(utterance), alignment->misfit);
+            if (alignment->FitsPoorly())
+              Warn("{}: the transcript fits the scores poorly; is it the right one?", text.Where(utterance));
           }
           if (pdfs.empty())
             return Warn("{}: skipped, as {} frames are too few for it, or too unlike it",

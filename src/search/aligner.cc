@@ -22,6 +22,14 @@ std::vector<int> RequiredStates(const HmmTable& hmms, std::span<const int> symbo
   return states;
 }
 
+double Misfit(std::span<const int> outputs, const HostMatrix& scores) {
+  std::int64_t above = 0;
+  for (int t = 0; t < scores.rows; ++t)
+    above += std::ranges::count_if(scores.Row(t),
+                                   [own = scores(t, outputs[t])](float score) { return score > own; });
+  return static_cast<double>(above) / static_cast<double>(scores.values.size());
+}
+
 }  // namespace
 
 std::vector<std::vector<Spelling>> Aligner::SpellAll(const Vocabulary& vocabulary) const {
@@ -58,8 +66,10 @@ std::optional<Alignment> Aligner::Align(std::span<const std::string> words,
   for (const int max_active : {2000, 10000}) {
     Search search(graph, {.max_active = max_active, .trace_states = true});
     search.Advance(log_likelihoods);
-    if (SearchResult result = search.Finish(); result.is_complete)
-      return Alignment{std::move(graph), std::move(result.hypothesis), result.score};
+    SearchResult result = search.Finish();
+    if (!result.is_complete) continue;
+    const double misfit = Misfit(OutputsOf(result.hypothesis.states, hmms_), log_likelihoods);
+    return Alignment{std::move(graph), std::move(result.hypothesis), misfit};
   }
   return std::nullopt;
 }

@@ -15,7 +15,11 @@ namespace senone {
 struct Alignment {
   SearchGraph graph;  // It names the path's words and states.
   Hypothesis path;
-  double score;
+  // The share of a frame's outputs that score above the path's, on average. It does not depend on the scores'
+  // scale, and would be a half for a path that ignored them.
+  double misfit;
+
+  bool FitsPoorly() const { return misfit > 0.1; }
 };
 
 // Threads may share it. A word that the speller cannot spell is an Error.

@@ -49,7 +49,7 @@ Search::Search(const SearchGraph& graph, const SearchOptions& options)
     : graph_(graph),
       hmms_(graph.Hmms()),
       options_(options),
-      pause_score_(std::log(options.silence_probability / (1 - options.silence_probability))),
+      log_odds_of_pause_(std::log(options.silence_probability / (1 - options.silence_probability))),
       look_ahead_(graph),
       scores_(hmms_.NumOutputs()),
       best_entries_(hmms_.NumContexts()) {
@@ -119,16 +119,28 @@ inline Trail Search::TrailAfter(const Token& token) {
   return options_.trace_states ? traceback_.AfterState(token.trail, token.hmm_state, frame_) : token.trail;
 }
 
+// An expansion costs several cache misses, and most would give only phones that the frame rules out.
+inline bool Search::IsWorthExpanding(const Token& token) const {
+  if (token.expansion != kUnexpanded || token.node == kPause) return true;
+  const SearchGraph::Node& node = graph_.NodeAt(token.node);
+  if (node.num_endings > 0) return true;
+  const std::span<const HmmTable::Entry> entries = hmms_.EntriesAfter(hmms_[token.hmm_state].context);
+  for (int child = node.first_child; child < node.first_child + node.num_children; ++child) {
+    if (token.score + scores_[entries[graph_.NodeAt(child).symbol].output] >= cutoff_) return true;
+  }
+  return false;
+}
+
 // Takes a token into the frame in hand in every way: on to other phones, on to the next state, and staying.
 inline void Search::Extend(Token& token) {
   const HmmTable::State& hmm = hmms_[token.hmm_state];
   // Steps only lower a score, so a phone cannot start from less than this.
   const float least_score = cutoff_ - best_entries_[hmm.context] + std::min(options_.word_penalty, 0.0F);
-  const bool exits = hmm.exits && token.score >= least_score;
+  const bool exits = hmm.exits && token.score >= least_score && IsWorthExpanding(token);
   if (exits || !hmm.is_last) {
     const Trail trail = TrailAfter(token);
     if (exits) {
-      EndWordOrPause(token, trail, least_score);
+      EndWordOrPause(token, trail, least_score, cutoff_ - PauseScore(hmm.context));
       if (token.node != kPause) EnterBranches(token.expansion, hmm.context, hmm.barred, token.score, trail);
     }
     if (!hmm.is_last) {
@@ -141,7 +153,15 @@ inline void Search::Extend(Token& token) {
   Propose(token);
 }
 
-inline void Search::EndWordOrPause(Token& token, const Trail& trail, float least_score) {
+// To start a pause with the frame in hand.
+inline float Search::PauseScore(int context) const {
+  if (frame_ > 0 && !hmms_.PausesBetweenWords()) return Grammar::kImpossible;
+  return log_odds_of_pause_ + scores_[hmms_.EntriesAfter(context)[Units::kSilence].output];
+}
+
+// Leaves out word ends that are too low both for another word and for a pause to follow.
+inline void Search::EndWordOrPause(Token& token, const Trail& trail, float least_score,
+                                   float least_to_pause) {
   const HmmTable::State& hmm = hmms_[token.hmm_state];
   if (token.node == kPause) {
     const Trail after = traceback_.AfterPause(trail, frame_);
@@ -150,6 +170,7 @@ inline void Search::EndWordOrPause(Token& token, const Trail& trail, float least
   for (const LookAhead::Step& ending : look_ahead_.Endings(ExpansionOf(token))) {
     const float score = token.score + ending.score;
     if (score < least_score) break;
+    if (score + graph_.BestScore(ending.state) < least_score && score < least_to_pause) continue;
     const int end_of_sound = hmm.is_blank ? token.entered : frame_;
     const Trail after = ending.label == SearchGraph::kNoWord
                             ? traceback_.AfterPause(trail, frame_)
@@ -172,13 +193,10 @@ inline void Search::EnterBranches(int expansion, int context, int barred, float 
 
 void Search::StartWordOrPause(const Token& boundary) {
   const int context = boundary.node, barred = boundary.hmm_state;
-  if (frame_ == 0 || hmms_.PausesBetweenWords()) {
-    const HmmTable::Entry entry = hmms_.EntriesAfter(context)[Units::kSilence];
-    const float score = boundary.score + pause_score_ + scores_[entry.output];
-    Propose({boundary.state, kPause, entry.state, score, boundary.trail, frame_});
-  }
+  const int silence = hmms_.EntriesAfter(context)[Units::kSilence].state;
+  Propose({boundary.state, kPause, silence, boundary.score + PauseScore(context), boundary.trail, frame_});
   const float score = boundary.score - options_.word_penalty;
-  if (score + best_entries_[context] >= cutoff_)
+  if (score + graph_.BestScore(boundary.state) + best_entries_[context] >= cutoff_)
     EnterBranches(look_ahead_.Expand(boundary.state, SearchGraph::kRoot), context, barred, score,
                   boundary.trail);
 }
@@ -217,7 +235,7 @@ void Search::CollectBackPointers() {
 
 SearchResult Search::Finish() {
   for (Token& token : active_) {
-    if (hmms_[token.hmm_state].exits) EndWordOrPause(token, TrailAfter(token), kLowestCutoff);
+    if (hmms_[token.hmm_state].exits) EndWordOrPause(token, TrailAfter(token), kLowestCutoff, kLowestCutoff);
   }
   TokenSet ends;  // All in one place, so that they merge.
   for (const Token& boundary : boundaries_.tokens) {

@@ -84,9 +84,11 @@ class Search {
   void Start();
   void TakeScores(std::span<const float> scores);
   void Propose(const Token& token);
+  bool IsWorthExpanding(const Token& token) const;
   void Extend(Token& token);
   Trail TrailAfter(const Token& token);
-  void EndWordOrPause(Token& token, const Trail& trail, float least_score);
+  float PauseScore(int context) const;
+  void EndWordOrPause(Token& token, const Trail& trail, float least_score, float least_to_pause);
   void EnterBranches(int expansion, int context, int barred, float score, const Trail& trail);
   void StartWordOrPause(const Token& boundary);
   int ExpansionOf(Token& token);
@@ -96,7 +98,7 @@ class Search {
   const SearchGraph& graph_;
   const HmmTable& hmms_;
   SearchOptions options_;
-  float pause_score_;
+  float log_odds_of_pause_;
   LookAhead look_ahead_;
   Traceback traceback_;
 

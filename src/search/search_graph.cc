@@ -59,6 +59,12 @@ void SearchGraph::ListSuccessors(const Grammar& grammar, const std::vector<Spell
         successors_.push_back({s, arc.next, arc.score + spellings[s].score});
     }
     std::ranges::sort(std::span(successors_).subspan(first), {}, &Successor::spelling);
+    const int backoff = states_[state].backoff;
+    float best = backoff == Grammar::kNoState ? Grammar::kImpossible
+                                              : states_[state].backoff_score + best_scores_[backoff];
+    for (const Successor& successor : std::span(successors_).subspan(first))
+      best = std::max(best, successor.score);
+    best_scores_.push_back(best);
     states_[state].first_arc = first;
     states_[state].num_arcs = static_cast<int>(successors_.size()) - first;
   }

@@ -51,6 +51,9 @@ class SearchGraph {
   float StartScore() const { return start_score_; }
   const Grammar::State& StateAt(int state) const { return states_[state]; }
 
+  // No word that follows the state has a higher score than this.
+  float BestScore(int state) const { return best_scores_[state]; }
+
   // The state's own successors whose spellings pass through the node, in their order.
   std::span<const Successor> Successors(int state, const Node& node) const;
 
@@ -64,6 +67,7 @@ class SearchGraph {
   std::vector<Node> nodes_;
   std::vector<Grammar::State> states_;  // Their arcs are in `successors_`.
   std::vector<Successor> successors_;
+  std::vector<float> best_scores_;  // For each state.
   int start_;
   float start_score_;
 };
