@@ -126,7 +126,8 @@ class ArpaReader {
 
 bool LooksLikeArpa(Input& input) {
   constexpr std::size_t kLongestPreamble = 1 << 16;
-  return input.Peek(kLongestPreamble).contains(kArpaStart);
+  const std::string_view head = input.Peek(kLongestPreamble);
+  return head.contains(kArpaStart) && head.contains("ngram") && head.contains('=');
 }
 
 Ngrams ReadArpa(Input& input) { return ArpaReader(input).Read(); }

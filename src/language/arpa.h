@@ -1,4 +1,4 @@
-// The ARPA format of back-off n-gram models; see docs/formats.md.
+// The ARPA format of back-off n-gram models; see docs/decoding.md.
 #pragma once
 
 #include <string_view>
@@ -9,7 +9,7 @@
 
 namespace senone {
 
-// Whether the input has an ARPA file's `\data\` line near its start. Nothing is consumed.
+// Whether the input has an ARPA file's header near its start. Nothing is consumed.
 bool LooksLikeArpa(Input& input);
 
 // The caller adds the input's name to any error.

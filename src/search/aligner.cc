@@ -96,6 +96,7 @@ std::vector<int> Aligner::FlatStart(std::span<const std::string> words, int fram
     return static_cast<int>((i * frames + std::ssize(states) - 1) / std::ssize(states));
   };
   std::vector<TimedState> path;
+  path.reserve(states.size());
   for (int i = 0; i < std::ssize(states); ++i) path.push_back({states[i], begin(i), begin(i + 1)});
   return OutputsOf(path, hmms_);
 }

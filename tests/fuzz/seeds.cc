@@ -206,6 +206,20 @@ void AddAudio(Corpus& corpus) {
   }
 }
 
+void AddLanguageModels(Corpus& corpus) {
+  constexpr const char* kArpa =
+      "\\data\\\nngram 1=4\nngram 2=2\nngram "
+      "3=2\n\n\\1-grams:\n-99\t<s>\t-0.5\n-1\t</s>\n-2\t<unk>\n-0.5\ta\t-1e-1\n\n"
+      "\\2-grams:\n-0.1\t<s> a\t-0.2\n-inf\ta a\n\n\\3-grams:\n-0.3\t<s> a </s>\n-0.3\ta <unk> "
+      "a\n\n\\end\\\n";
+  gzFile packed = gzopen(corpus.Next("arpa").c_str(), "wb");
+  gzputs(packed, kArpa);
+  gzclose(packed);
+  corpus.Add("arpa", {Load(corpus.Next("arpa"))});
+  corpus.Add("arpa", {kArpa});
+  corpus.Add("arpa", {"one two\r\n<s> two two three </s>\n\none\n"});
+}
+
 void AddOptions(Corpus& corpus) {
   corpus.Add(
       "options",
@@ -230,6 +244,6 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
     if (path.extension() == ".checkpoint") AddCheckpoint(corpus, path);
   }
   for (const auto add : {fuzz::AddTables, fuzz::AddDialects, fuzz::AddHtk, fuzz::AddLabels, fuzz::AddLexicons,
-                         fuzz::AddAudio, fuzz::AddOptions})
+                         fuzz::AddLanguageModels, fuzz::AddAudio, fuzz::AddOptions})
     add(corpus);
 }

@@ -29,6 +29,7 @@
 #include "model/model_info.h"
 #include "model/tnet/tnet_format.h"
 #include "nnet/registry.h"
+#include "search/search.h"
 #include "train/run/checkpoint.h"
 
 namespace senone::fuzz {
@@ -245,6 +246,25 @@ void Checkpoints() {
   }
 }
 
+// a: an ARPA file or sentences, plain or gzipped. A model that is accepted must be fit for a search.
+void LanguageModel() {
+  Grammar grammar;
+  if (!IsAccepted([&] { grammar = ReadLanguageModel("a"); })) return;
+  for (int state = 0; state < std::ssize(grammar.states); ++state) {
+    Require(grammar.states[state].backoff < state, "a state backs off to an earlier one");
+    for (const Grammar::Arc& arc : grammar.ArcsOf(state))
+      Require(std::isfinite(arc.score) && arc.next < std::ssize(grammar.states),
+              "an arc has a score and a state");
+  }
+  std::vector<Spelling> spellings(grammar.vocabulary.Size());
+  for (int word = 0; word < std::ssize(spellings); ++word)
+    spellings[word] = {word, std::vector(1 + word % 2, 1), 0, "w"};
+  const SearchGraph graph(HmmTable(Units({Topology::kChain, {"sil", "a"}})), grammar, std::move(spellings));
+  Search search(graph, {.max_active = 20});
+  search.Advance(HostMatrix::Zeros(4, graph.Hmms().NumOutputs()));
+  Require(std::isfinite(search.Finish().score), "a search finds a path");
+}
+
 // a: a --config file of nnet-train's, which may name others. b: a configuration file of TNet's.
 void Options() {
   IsAccepted([] {
@@ -329,6 +349,7 @@ std::function<void()> TargetNamed(std::string_view name) {
                                                        {"mlf", Labels},
                                                        {"lexicon", Lexicons},
                                                        {"audio", Audio},
+                                                       {"arpa", LanguageModel},
                                                        {"checkpoint", Checkpoints},
                                                        {"options", Options}};
   if (!targets.contains(name)) Fail("SENONE_FUZZ_TARGET is '{}', which is no target", name);

@@ -92,6 +92,16 @@ TEST_F(RecogniserTest, ATranscriptOfMoreStatesThanAreKeptIsAligned) {
   EXPECT_EQ(Aligned(words, Favouring(pdfs)), pdfs);
 }
 
+TEST_F(RecogniserTest, ATranscriptThatFitsPoorlyIsReported) {
+  SmallLexicon();
+  const std::string frames = " [ 0 0 0 9 0 0 0 0 0\n 0 0 0 0 9 0 0 0 0\n 0 0 0 0 0 9 0 0 0 ]\n";
+  PutFile("scores", "right" + frames + "wrong" + frames);
+  PutFile("text", "right either\nwrong yes\n");
+  EXPECT_THAT(Printed("senone-align lexicon text ark:scores ark:ali"),
+              testing::AllOf(HasSubstr("wrong: the transcript fits the scores poorly"),
+                             testing::Not(HasSubstr("right: "))));
+}
+
 TEST_F(RecogniserTest, TheWordLoopRepeatsWordsAndPaysForEach) {
   const HostMatrix scores = Favouring({3, 4, 5, 3, 4, 5, 0, 1, 2, 6, 7, 8});
   EXPECT_THAT(Decoded(scores, {.word_penalty = 1}), ElementsAre("either", "either", "yes"));
