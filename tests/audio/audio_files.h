@@ -27,7 +27,7 @@ inline std::string WavBytes(const std::vector<std::int16_t>& samples, int rate, 
 // One silent frame of MPEG-2's layer 3: 576 samples of one channel at 16 kHz, at 16 or 64 kbit/s.
 inline std::string Mp3Frame(int kilobits, const std::string& body = "") {
   std::string frame =
-      std::string("\xff\xf3") + (kilobits == 64 ? "\x88" : "\x28") + "\xc0" + std::string(9, '\0') + body;
+      std::string("\xff\xf3") + (kilobits == 64 ? '\x88' : '\x28') + "\xc0" + std::string(9, '\0') + body;
   frame.resize(72 * kilobits / 16);
   return frame;
 }

@@ -35,7 +35,7 @@ class AudioListBuilder {
       const std::vector<std::string> fields = line.Fields();
       if (fields.size() != 3 && fields.size() != 4)
         Fail("expected a recording, a start and an end, found {}", Quoted(line.rest));
-      const double start = Parse<double>(fields[1]), end = Parse<double>(fields[2]);
+      const auto start = Parse<double>(fields[1]), end = Parse<double>(fields[2]);
       const bool is_span = start >= 0 && (start < end || end == AudioList::kToTheEnd);
       if (!is_span || !std::isfinite(start + end)) Fail("there is no segment from {} to {} s", start, end);
       utterance.start = start;
