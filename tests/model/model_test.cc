@@ -223,7 +223,8 @@ TEST_F(ModelFileTest, KaldiSpellsReluAsParametricRelu) {
 TEST_F(ModelFileTest, StrictRefusesByNameWhatTheOriginalLacks) {
   // The ParallelComponent is refused for the Lstm in it, and the convolution for its overlapping patches.
   const std::set<std::string> not_in_kaldi = {
-      "CuRecurrent", "LayerNorm", "Log", "Lstm", "ParallelComponent", "RbmSparse", "SparseLinearity"};
+      "BatchNorm",         "Bypass",    "CuRecurrent",     "LayerNorm",    "Log", "Lstm",
+      "ParallelComponent", "RbmSparse", "SparseLinearity", "StridedSplice"};
   const std::set<std::string> in_tnet = {
       "AddShift", "AffineTransform", "BlockSoftmax", "Copy",    "CuRecurrent", "LinearTransform", "Log",
       "Rbm",      "RbmSparse",       "Rescale",      "Sigmoid", "Softmax",     "SparseLinearity", "Splice"};
@@ -305,6 +306,12 @@ TEST_F(ModelFileTest, SaysWhatIsWrongWithAModel) {
             "3 pools of 1 do not make 2"},
            {"<MaxPoolingComponent> 9000 17999 <PoolSize> 9000 <PoolStep> 1 <PoolStride> 1",
             "more than 16777216 members"},
+           {"<BatchNorm> 6 6 <Channels> 4", "6 inputs are not whole runs of <Channels> 4"},
+           {"<StridedSplice> 1 1 <Stride> 0 [ 0 ]", "<Stride> is 0"},
+           {"<Bypass> 1 1 <Nnet> <Splice> 2 1 [ 0 1 ] </Nnet>",
+            "has 1 inputs and 2 outputs, but needs 1 of each"},
+           {"<Bypass> 1 1 <Nnet> <StridedSplice> 1 1 <Stride> 2 [ 0 ] </Nnet>",
+            "nested network 1 has a stride"},
            {"<AveragePoolingComponent> 2 4", "<PoolSize> is 0"},
            {"<FramePoolingComponent> 1 2 <FeatureDim> 1 <FrameOffset> [ 1 ] <FrameWeight> [ 1 1 ]",
             "does not lie within the 2"},

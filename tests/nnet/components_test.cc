@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "nnet/gradient_checks.h"
 #include "nnet/registry.h"
 #include "support/batches.h"
 #include "support/device_fixture.h"
@@ -76,35 +77,48 @@ const std::vector<Sketches> kPlainNetworks = {
      {"AffineTransform", 2}},
     {Projected("LstmProjected", 3, 4), Projected("LstmProjected", 2, 3), {"CuRecurrent", 3}}};
 
+// Widths of 8 and 16 take the paths that move eight values at a time.
+const std::vector<Sketches> kStridesAndBypasses = {
+    {StridedSpliceAt(1, {-1, 2})},
+    {StridedSpliceAt(2, {0})},
+    {StridedSpliceAt(4, {9, 1, 1, -3, -9})},
+    {{"LinearTransform", 16}, StridedSpliceAt(3, {-2, -1, 0, 1, 2, 3, 4, 5, 6, 7})},
+    {StridedSpliceAt(2, {-1, 0}), {"AffineTransform", 8}, StridedSpliceAt(2, {0, 1}), FactoredLayer(16, 8)},
+    {StridedSpliceAt(3, {0, 1}), Projected("BlstmProjected", 4, 3), {"CuRecurrent", 3}},
+    {StridedSpliceAt(2, {-1}),
+     {"Lstm", 3, {{"Direction", 1}}},
+     {"SimpleSentenceAveragingComponent", 0, {{"GradientBoost", 1}}}},
+    {{"Lstm", 3}, StridedSpliceAt(2, {0, 1}), {"RecurrentComponent", 3}},
+    {FrozenBatchNorm()},
+    {{"AffineTransform", 16}, {"Relu"}, FrozenBatchNorm(4)},
+    // The additions are made by the layers at the ends, by neither, or by one of them.
+    {Bypassing(6,
+               {{"AffineTransform", 6}, {"Relu"}, FrozenBatchNorm(), {"Dropout", 0, {{"DropoutRate", 0}}}})},
+    {{"LinearTransform", 8}, Bypassing(8, {{"LinearTransform", 8}, FrozenBatchNorm()}, 2)},
+    {Bypassing(6, {{"Tanh"}, {"AffineTransform", 6}, {"Sigmoid"}})},
+    {Bypassing(6, {{"Relu"}, FrozenBatchNorm()})},
+    {Bypassing(6, {{"Dropout", 0, {{"DropoutRate", 0}}}})},
+    {Bypassing(6, {Bypassing(6, {{"AffineTransform", 6}}), {"Lstm", 6}}, 0)}};
+
 const std::vector<Sketches> kNetworks = [] {
   std::vector<Sketches> networks = IntricateSpecimens();
   networks.insert(networks.begin(), kPlainNetworks.begin(), kPlainNetworks.end());
+  networks.insert(networks.end(), kStridesAndBypasses.begin(), kStridesAndBypasses.end());
   return networks;
 }();
 
 // With zeros in the padding.
 Matrix64 ExpectedOutputs(const reference::Network& network, const BatchRows& batch, const Matrix64& x) {
-  Matrix64 y(x.rows, network.layers.back().output_dim);
-  for (const std::vector<int>& rows : batch.Utterances()) {
-    const Matrix64 alone = network.Forward(PickRows(x, rows));
+  const BatchRows above = batch.Above(TimingOf(network.layers).stride);
+  const std::vector<std::vector<int>> inputs = batch.Utterances(), outputs = above.Utterances();
+  Matrix64 y(above.shape.Rows(), network.layers.back().output_dim);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Matrix64 alone = network.Forward(PickRows(x, inputs[i]));
     for (int t = 0; t < alone.rows; ++t) {
-      for (int c = 0; c < alone.cols; ++c) y(rows[t], c) = alone(t, c);
+      for (int c = 0; c < alone.cols; ++c) y(outputs.at(i).at(t), c) = alone(t, c);
     }
   }
   return y;
-}
-
-// The loss is the sum of the outputs times random factors, which are then its derivative.
-HostMatrix RandomDerivative(Random& random, const BatchRows& batch, int cols) {
-  const HostMatrix values = RandomNarrowMatrix(random, batch.shape.Rows(), cols);
-  return Tabulate(values.rows, cols,
-                  [&](int r, int c) { return batch.rows[r].position.IsFrame() ? values(r, c) : 0; });
-}
-
-double SumOfProducts(const Matrix64& a, const HostMatrix& b) {
-  double sum = 0;
-  for (std::size_t i = 0; i < a.values.size(); ++i) sum += a.values[i] * b.values[i];
-  return sum;
 }
 
 // Up to 256 values within +-1, exact in bfloat16. None is 0 or equals another, where a maximum has a kink.
@@ -114,10 +128,6 @@ HostMatrix DistinctValues(Random& random, int rows, int cols) {
   return Tabulate(rows, cols, [&](int r, int c) { return grid.values.at(r * cols + c); });
 }
 
-HostMatrix Identity(int size) {
-  return Tabulate(size, size, [](int r, int c) { return r == c ? 1 : 0; });
-}
-
 class ComponentPasses : public DeviceTest {
  protected:
   template <class T>
@@ -125,11 +135,13 @@ class ComponentPasses : public DeviceTest {
     // One network for all shapes, so that each batch finds the last one's values in its memory.
     NetworkRunner<T> runner(device(), model.layers);
     for (const BatchShape shape : {BatchShape{7, 3}, {4, 70}, {1, 9}, {13, 1}}) {
-      const BatchRows batch = BatchRows::Ragged(shape, random_);
+      const int stride = TimingOf(model.layers).stride;
+      const BatchRows batch = BatchRows::Ragged(shape, random_, stride);
+      const std::vector<int> frames = batch.Above(stride).Frames();
       const HostMatrix x = RandomNarrowMatrix(random_, shape.Rows(), kInputs, 2);
       const HostMatrix y = runner.Propagate(BatchOnDevice(device(), batch).Scoring(), x);
       const Matrix64 expected = ExpectedOutputs(reference::Network(model.layers), batch, x);
-      EXPECT_TRUE(IsNearInNorm(PickRows(y, batch.Frames()), PickRows(expected, batch.Frames()), limit))
+      EXPECT_TRUE(IsNearInNorm(PickRows(y, frames), PickRows(expected, frames), limit))
           << shape.steps << " steps of " << shape.streams << " streams";
     }
   }
@@ -143,12 +155,6 @@ class ComponentPasses : public DeviceTest {
     return runner.Gradients(on_device.Training(), dy);
   }
 };
-
-void ExpectNear(const reference::Tensors& actual, const reference::Tensors& expected, double limit) {
-  ASSERT_EQ(actual.size(), expected.size());
-  for (const auto& [key, gradient] : expected)
-    EXPECT_TRUE(IsNearInNorm(actual.at(key), gradient, limit)) << key.second << " of layer " << key.first;
-}
 
 TEST(ComponentTable, HoldsEveryType) {
   std::set<std::string> tested;
@@ -168,8 +174,8 @@ TEST_P(ComponentPasses, Forward) {
 // The network's input is the identity matrix. So the first layer's weights are the inputs of those under
 // test, one for each row and column, and their gradient is the derivative that is passed down.
 TEST_P(ComponentPasses, GradientsOfParametersAndInputs) {
-  const BatchRows batch = BatchRows::Ragged({6, 4}, random_);
-  const HostMatrix x = Identity(batch.shape.Rows());
+  const BatchRows unstrided = BatchRows::Ragged({6, 4}, random_);
+  const HostMatrix x = Identity(unstrided.shape.Rows());
   for (Sketches sketches : kNetworks) {
     sketches.insert(sketches.begin(),
                     {{"LinearTransform", kInputs}, {"AddShift"}});  // The second stops fusion.
@@ -177,11 +183,13 @@ TEST_P(ComponentPasses, GradientsOfParametersAndInputs) {
     model.layers[0].tensors["linearity"] = DistinctValues(random_, kInputs, x.cols);
     model.layers[1].tensors["shift"] = HostMatrix::Zeros(1, kInputs);
     SCOPED_TRACE(TypeNames(model));
-    const HostMatrix dy = RandomDerivative(random_, batch, model.OutputDim());
+    const int stride = TimingOf(model.layers).stride;
+    const BatchRows batch = stride == 1 ? unstrided : BatchRows::Ragged({12, 2}, random_, stride);
+    const HostMatrix dy = RandomDerivative(random_, batch.Above(stride), model.OutputDim());
     reference::Network exact(model.layers);
     reference::Tensors expected =
         exact.Gradients([&] { return SumOfProducts(ExpectedOutputs(exact, batch, x), dy); });
-    const std::set<std::string> never_trained = {"counts", "mask", "visible_bias"};
+    const std::set<std::string> never_trained = {"counts", "mask", "mean", "variance", "visible_bias"};
     std::erase_if(expected, [&](const auto& entry) { return never_trained.contains(entry.first.second); });
     ExpectNear(Gradients<float>(model, batch, x, dy), expected, 3e-5);
     ExpectNear(Gradients<Bf16>(model, batch, x, dy), expected, 0.12);

@@ -41,7 +41,7 @@ class Forwarders : public DeviceTest {
     const reference::Network alone(model.layers);
     ASSERT_EQ(outputs.size(), utterances.size());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      ASSERT_EQ(outputs[i].rows, lengths[i]) << "utterance " << i;
+      ASSERT_EQ(outputs[i].rows, CeilDiv(lengths[i], TimingOf(model.layers).stride)) << "utterance " << i;
       if (lengths[i] == 0) continue;
       ASSERT_TRUE(IsNearInNorm(outputs[i], alone.Forward(utterances[i]), limit)) << "utterance " << i;
     }
@@ -62,7 +62,15 @@ TEST_P(Forwarders, GiveEachUtteranceWhatItGivesAlone) {
             {"Softmax"}},
            {kSplice, kSplice, {"LinearTransform", 7}, kSplice},
            {{"LstmProjected", 5, {{"CellDim", 6}}}, {"CuRecurrent", 7}},
-           {kSplice, {"BlstmProjected", 6, {{"CellDim", 5}}}, {"AffineTransform", 6}, {"Softmax"}}}) {
+           {kSplice, {"BlstmProjected", 6, {{"CellDim", 5}}}, {"AffineTransform", 6}, {"Softmax"}},
+           {StridedSpliceAt(3, {-1, 0, 1}), {"Rescale"}},
+           {kSplice,
+            {"AffineTransform", 8},
+            StridedSpliceAt(2, {0, 1}),
+            FactoredLayer(16, 3),
+            StridedSpliceAt(2, {0})},
+           {StridedSpliceAt(3, {0, 4}), {"BlstmProjected", 6, {{"CellDim", 5}}}, {"CuRecurrent", 7}},
+           {{"Lstm", 5}, StridedSpliceAt(2, {-1, 1}), Bypassing(10, {{"Lstm", 10}})}}) {
     const Model model = RandomModel(random_, kFeatures, sketches);
     SCOPED_TRACE(TypeNames(model));
     for (const Precision precision : {Precision::kFp32, Precision::kBf16}) {
@@ -99,6 +107,21 @@ TEST_P(Forwarders, GiveTheSameInSlicesAndStages) {
       for (const std::vector<int>& lengths : {{500}, {300, 0, 290, 1, 170, 130, 310}, std::vector(250, 3)})
         ExpectEachAsAlone(*forwarder, model, lengths, precision == Precision::kBf16 ? 0.02 : 2e-5);
     }
+  }
+}
+
+TEST_P(Forwarders, RunStridesAndBypassesInStagesAndInInt8) {
+  const Model model = RandomModel(random_, kFeatures,
+                                  {kSplice,
+                                   {"AffineTransform", 16},
+                                   StridedSpliceAt(3, {-1, 0, 1}),
+                                   FactoredLayer(48, 16),
+                                   {"Lstm", 16},
+                                   {"AffineTransform", 6}});
+  for (const Precision precision : {Precision::kFp32, Precision::kInt8}) {
+    device().AllowInt8(precision == Precision::kInt8);
+    ExpectEachAsAlone(*CreateTrimmingForwarder(device(), precision, {}, kFeatures, model.layers), model,
+                      {300, 0, 29, 1, 1000, 131}, precision == Precision::kInt8 ? 0.08 : 2e-5);
   }
 }
 

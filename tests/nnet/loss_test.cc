@@ -119,7 +119,7 @@ class Losses : public DeviceTest {
     }
     const BatchOnDevice batch(device(), rows);
     const CuMatrix<T> outputs(device(), x);
-    loss.Reserve(x.rows);
+    loss.Reserve(rows.shape, {});
     const MatrixView<const T> dx =
         loss.Evaluate(training ? batch.Training() : batch.Scoring(), outputs.View());
     return dx ? ToHost(device(), dx) : HostMatrix{};

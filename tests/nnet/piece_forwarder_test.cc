@@ -51,9 +51,10 @@ class PieceForwarders : public DeviceTest {
       const int count = std::min(RandomInt(random_, most / 2, most), x.rows - pushed);
       forwarder.Push(state, ViewOf(x).Rows(pushed, count), keep);
       pushed += count;
-      EXPECT_GE(y.rows + options.margins.before, pushed - forwarder.Delay());
+      EXPECT_GE(y.rows * TimingOf(model.layers).stride + options.margins.before, pushed - forwarder.Delay());
     }
     forwarder.Finish(state, keep);
+    EXPECT_EQ(y.rows, forwarder.OutputRows(x.rows));
     return y;
   }
 
@@ -81,7 +82,14 @@ TEST_P(PieceForwarders, GiveWhatTheWholeUtteranceGives) {
            {Projected("LstmProjected"), {"CuRecurrent", 7}, {"RecurrentComponent", 3}},
            {SpliceAt({5}), {"Lstm", 5}, SpliceAt({-3, 2}), Projected("LstmProjected"), {"Softmax"}},
            {UnevenBranches()},
-           {SpliceAt({1}), UnevenBranches(), SpliceAt({-1, 1}), {"Lstm", 3}}}) {
+           {SpliceAt({1}), UnevenBranches(), SpliceAt({-1, 1}), {"Lstm", 3}},
+           {StridedSpliceAt(3, {0})},
+           {{"AddShift"}, StridedSpliceAt(5, {1, 2}), {"Lstm", 3}},
+           {{"Lstm", 4}, StridedSpliceAt(2, {-3, 1}), {"CuRecurrent", 4}, StridedSpliceAt(3, {-1, 0, 2})},
+           {FactoredLayer(4, 3)},
+           {StridedSpliceAt(3, {-1, 1}), FactoredLayer(8, 3), FactoredLayer(8, 8), {"Softmax"}},
+           {Bypassing(4, {{"Lstm", 4}}), Bypassing(4, {FactoredLayer(4, 2), {"Lstm", 4}})},
+           {StridedSpliceAt(2, {1}), UnevenBranches()}}) {
     const Model model = RandomModel(random_, kPieceInputs, sketches);
     SCOPED_TRACE(TypeNames(model));
     for (const int frames : {1, 2, 37}) {
@@ -96,6 +104,20 @@ TEST_P(PieceForwarders, CutUpAPushThatIsLongerThanABatch) {
   const HostMatrix x = RandomMatrix(random_, device().IsGpu() ? 17000 : 1100, kPieceInputs);
   EXPECT_TRUE(
       IsNearInNorm(InPieces(model, {}, x, 2 * x.rows), reference::Network(model.layers).Forward(x), 1e-5));
+}
+
+TEST_P(PieceForwarders, RunStridesAndBypassesInLongPushesAndInInt8) {
+  const Model model = RandomModel(random_, kPieceInputs,
+                                  {FactoredLayer(4, 8),
+                                   {"AffineTransform", 16},
+                                   StridedSpliceAt(3, {-1, 0, 1}),
+                                   FactoredLayer(48, 16),
+                                   {"AffineTransform", 6}});
+  const HostMatrix x = RandomMatrix(random_, device().IsGpu() ? 26000 : 1300, kPieceInputs);
+  const Matrix64 expected = reference::Network(model.layers).Forward(x);
+  EXPECT_TRUE(IsNearInNorm(InPieces(model, {}, x, 2 * x.rows), expected, 1e-5));
+  device().AllowInt8(true);
+  EXPECT_TRUE(IsNearInNorm(InPieces(model, {}, x, 200, Precision::kInt8), expected, 0.08));
 }
 
 TEST_P(PieceForwarders, EndTheMarginsBelowTheFirstRecurrentLayer) {
@@ -140,6 +162,18 @@ TEST_P(PieceForwarders, RunBidirectionalLayersWithLatencyControl) {
   ExpectAnyCuttingGives(network.Forward(x), model, {.latency = LatencyControl{4, x.rows}}, x);
 }
 
+// The chunk and the look-ahead count the network's input frames.
+TEST_P(PieceForwarders, ControlLatencyAboveAStride) {
+  const Model model = RandomModel(random_, kPieceInputs,
+                                  {StridedSpliceAt(3, {-1, 0, 1}), Projected("BlstmProjected"), {"Lstm", 3}});
+  const HostMatrix x = RandomMatrix(random_, 58, kPieceInputs);
+  const Matrix64 strided = reference::Network(model.layers).Forward(0, x);
+  const reference::Network upper(std::span(model.layers).subspan(1));
+  for (const auto& [given, above] :
+       {std::pair<LatencyControl, LatencyControl>{{12, 6}, {4, 2}}, {{4, 5}, {2, 1}}})
+    ExpectAnyCuttingGives(LatencyControlled(upper, strided, above), model, {.latency = given}, x);
+}
+
 TEST_P(PieceForwarders, TellWhetherTheDeviceFoundTheOutputsFinite) {
   const Model model = RandomModel(random_, kPieceInputs, {{"Rescale"}});
   const ScoreOptions checked{.check_finite = true};
@@ -175,6 +209,18 @@ TEST(PieceForwarder, StatesItsDelayAndSharesItsWeights) {
                               parameters);
   EXPECT_EQ(first.Delay(), 3 + 2 + (10 + 5 - 1));
   EXPECT_LT(50 * second_device.BytesInUse(), first_device.BytesInUse());
+}
+
+TEST(PieceForwarder, CountsItsDelayInInputFrames) {
+  Random random(3);
+  const Model model = RandomModel(random, kPieceInputs,
+                                  {SpliceAt({1}), StridedSpliceAt(3, {-1, 2}), FactoredLayer(8, 3),
+                                   StridedSpliceAt(2, {0}), FactoredLayer(8, 3)});
+  MeasuringDevice device;
+  SharedParameters parameters;
+  EXPECT_EQ(PieceForwarder(device, Precision::kFp32, kPieceInputs, model.layers, {}, parameters).Delay(),
+            1 + 2 + 3 + 6);
+  EXPECT_EQ(TimingOf(model.layers), (Timing{.left = 1 + 3 + 6, .right = 1 + 2 + 3 + 6, .stride = 6}));
 }
 
 TEST(PieceForwarder, NamesWhatNeedsTheWholeUtterance) {

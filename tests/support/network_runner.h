@@ -37,6 +37,8 @@ class NetworkRunner final : private GradientSink<T> {
     return tensors;
   }
 
+  void Save(Model& model) const { network_.Save(model.layers); }
+
  private:
   void Product(const Parameter& weights, MatrixView<const T> dy, MatrixView<const T> x) override {
     Gemm(device_, Transposed(dy), AsIs(x), StoreFor(weights));

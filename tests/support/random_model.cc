@@ -9,6 +9,27 @@
 
 namespace senone {
 
+LayerSketch StridedSpliceAt(int stride, std::vector<int> offsets) {
+  return {"StridedSplice", 0, {{"Stride", static_cast<float>(stride)}}, std::move(offsets)};
+}
+
+LayerSketch Bypassing(int dim, std::vector<LayerSketch> layers, float scale) {
+  return {"Bypass", 0, {{"Scale", scale}}, {}, {{dim, std::move(layers)}}};
+}
+
+LayerSketch FrozenBatchNorm(int channels) {
+  return {"BatchNorm", 0, {{"Channels", static_cast<float>(channels)}, {"LearnRateCoef", 0}}};
+}
+
+LayerSketch FactoredLayer(int dim, int bottleneck) {
+  return Bypassing(dim, {{.type = "Splice", .indices = {-1, 0}},
+                         {"LinearTransform", bottleneck},
+                         {.type = "Splice", .indices = {0, 1}},
+                         {"AffineTransform", dim},
+                         {"Tanh"},
+                         FrozenBatchNorm()});
+}
+
 std::vector<std::vector<LayerSketch>> IntricateSpecimens() {
   const auto patches = [](int outputs, float dim, float step, float stride) -> LayerSketch {
     return {
@@ -55,13 +76,19 @@ std::vector<std::vector<LayerSketch>> IntricateSpecimens() {
           "ParallelComponent", 12,
           {{3, {inner}}, {1, {{.type = "Splice", .indices = {-1, 0, 2}}, {"Lstm", 3}}}, {2, {{"Lstm", 4}}}})},
       {holding("MultiBasisComponent", 3,
-               {selector, {4, {{"AffineTransform", 3}}}, {4, {{"LinearTransform", 3}, {"Tanh"}}}})}};
+               {selector, {4, {{"AffineTransform", 3}}}, {4, {{"LinearTransform", 3}, {"Tanh"}}}})},
+      {StridedSpliceAt(3, {-1, 0, 1})},
+      {FrozenBatchNorm(3)},
+      {FactoredLayer(6, 3)},
+      // Patches that are copied eight values at a time, with and without an overlap.
+      {{"LinearTransform", 48}, patches(6, 16, 8, 24)},
+      {{"LinearTransform", 32}, {"Tanh"}, patches(16, 8, 8, 16), {"Tanh"}, patches(3, 16, 8, 16)}};
 }
 
 Model RandomModel(Random& random, int input_dim, const std::vector<LayerSketch>& sketches) {
   Model model;
   for (const LayerSketch& sketch : sketches) {
-    const int copies = sketch.type == "Splice" ? static_cast<int>(sketch.indices.size()) : 1;
+    const int copies = sketch.type.ends_with("Splice") ? static_cast<int>(sketch.indices.size()) : 1;
     Layer layer{.type = &Components().Find(sketch.type),
                 .input_dim = input_dim,
                 .output_dim = sketch.output_dim > 0 ? sketch.output_dim : copies * input_dim,
@@ -71,7 +98,11 @@ Model RandomModel(Random& random, int input_dim, const std::vector<LayerSketch>&
       layer.nested.push_back(RandomModel(random, nested.input_dim, nested.layers));
     for (const TensorSpec& spec : CheckedTensorSpecs(layer)) {
       const float limit = spec.IsVector() ? 1 : 2 / std::sqrt(static_cast<float>(spec.cols));
-      SetTensor(layer, spec, RandomNarrowMatrix(random, spec.Rows(), spec.cols, limit));
+      HostMatrix values = RandomNarrowMatrix(random, spec.Rows(), spec.cols, limit);
+      if (spec.name == "variance") {
+        for (float& value : values.values) value = std::max(std::abs(value), 0.25F);
+      }
+      SetTensor(layer, spec, std::move(values));
     }
     input_dim = layer.output_dim;
     model.Append(std::move(layer));

@@ -22,6 +22,13 @@ struct NetworkSketch {
   std::vector<LayerSketch> layers;
 };
 
+LayerSketch StridedSpliceAt(int stride, std::vector<int> offsets);
+LayerSketch Bypassing(int dim, std::vector<LayerSketch> layers, float scale = 0.75F);
+LayerSketch FrozenBatchNorm(int channels = 0);
+
+// A factored TDNN layer in its Bypass, which reads one frame to either side.
+LayerSketch FactoredLayer(int dim, int bottleneck);
+
 constexpr int kSpecimenInputs = 6;
 
 // Networks that end in the components whose sizes, indices or nested networks have to fit together.

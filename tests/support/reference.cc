@@ -51,6 +51,13 @@ double Divergence(const Matrix64& x, int t, const Matrix64& counts, int s) {
   return divergence;
 }
 
+Matrix64 Spliced(const Layer& layer, const Matrix64& x) {
+  const int stride = layer.Is("Splice") ? 1 : layer.Count("Stride");
+  return Tabulate64((x.rows + stride - 1) / stride, layer.output_dim, [&](int t, int c) {
+    return x(std::clamp(stride * t + layer.indices[c / x.cols], 0, x.rows - 1), c % x.cols);
+  });
+}
+
 double Convolved(const Layer& layer, const Matrix64& filters, const Matrix64& bias, const Matrix64& x, int t,
                  int c) {
   const int dim = layer.Count("PatchDim"), stride = layer.Count("PatchStride");
@@ -192,11 +199,7 @@ Matrix64 Network::Forward(int layer, const Matrix64& x) const {
   if (type == "LayerNorm")
     return each(
         [&](int t, int c) { return Standardized(x, t, c) * tensor("gain")(0, c) + tensor("bias")(0, c); });
-  if (type == "Splice") {
-    const std::vector<int>& offsets = all[layer]->indices;
-    return each(
-        [&](int t, int c) { return x(std::clamp(t + offsets[c / x.cols], 0, x.rows - 1), c % x.cols); });
-  }
+  if (type == "Splice" || type == "StridedSplice") return Spliced(*all[layer], x);
   if (type == "CuRecurrent") return Recurrent(layer, Activation::kSigmoid, x);
   if (type == "RecurrentComponent") return Recurrent(layer, Activation::kTanh, x);
   if (type == "Lstm" || type == "LstmProjected" || type == "BlstmProjected") return WholeLstm(layer, x);
@@ -212,6 +215,12 @@ Matrix64 Network::ByColumns(int layer, const Matrix64& x) const {
   if (own.Is("Log")) return each([&](int t, int c) { return std::log(x(t, c)); });
   if (own.Is("LengthNormComponent"))
     return each([&](int t, int c) { return x(t, c) / std::sqrt(Dot(x, t, x, t)); });
+  if (own.Is("BatchNorm")) {
+    const Matrix64 &mean = tensor("mean"), &variance = tensor("variance");
+    return each([&](int t, int c) {
+      return (x(t, c) - mean(0, c % mean.cols)) / std::sqrt(variance(0, c % mean.cols) + 1e-3);
+    });
+  }
   if (own.Is("Softmax") || own.Is("HiddenSoftmax")) return Softmax(x);
   if (own.Is("BlockSoftmax")) return BlockSoftmax(x, own.indices);
   if (own.Is("Rbm") || own.Is("RbmSparse")) {
@@ -238,6 +247,11 @@ Matrix64 Network::WithNested(const Layer& layer, const Matrix64& x) const {
   const auto run = [&](const Model& nested, int first) {
     return Forward(nested.layers, Columns(x, first, nested.InputDim()));
   };
+  if (layer.Is("Bypass")) {
+    const Matrix64 inner = run(layer.nested[0], 0);
+    return Tabulate64(x.rows, x.cols,
+                      [&](int t, int c) { return inner(t, c) + layer.Setting("Scale") * x(t, c); });
+  }
   if (layer.Is("SentenceAveragingComponent")) {
     const Matrix64 inner = run(layer.nested[0], 0);
     return Beside(

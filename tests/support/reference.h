@@ -42,7 +42,7 @@ struct LstmTrace {
   Matrix64 g, i, f, o, c, m, r;
 };
 
-// Takes one utterance at a time, from zero state, with dropout off.
+// Takes one utterance at a time, from zero state, with dropout off and a BatchNorm's stored statistics.
 struct Network {
   explicit Network(std::span<const Layer> all_layers);
 
