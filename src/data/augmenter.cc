@@ -51,7 +51,8 @@ Augmenter::Augmenter(Device& device, const AugmentOptions& options, int bands, c
 
 Augmenter::Draw Augmenter::operator()(const Source& source, float harshness, Random& random) const {
   constexpr float kTempo = 0.2F, kWarp = 0.15F, kGainDecibels = 15, kChannelDecibels = 6;
-  constexpr float kUninterpolatedShare = 0.2F, kNoisyShare = 0.5F, kMaskedBandShare = 0.25F,
+  const float kUninterpolatedShare = Tune("plain", 0.2F);
+  constexpr float kNoisyShare = 0.5F, kMaskedBandShare = 0.25F,
                   kMaskedStretchShare = 0.7F;
   Distortion d;
   // Interpolation smooths the features, so some are left as they will be in use. Starting up to two frames
@@ -68,7 +69,7 @@ Augmenter::Draw Augmenter::operator()(const Source& source, float harshness, Ran
   if (!noises_.empty()) {
     if (interpolates) d.warp = Around0(kWarp * options_.warp, random);
     for (float& term : d.channel)
-      term = Around0(kChannelDecibels * kNepersPerDecibel * options_.channel, random);
+      term = Around0(kChannelDecibels * kNepersPerDecibel * options_.channel * harshness, random);
     d.channel[0] *= kGainDecibels / kChannelDecibels;
     if (Happens(kNoisyShare * options_.noise * harshness, random)) AddNoise(source.level, d, random);
   }

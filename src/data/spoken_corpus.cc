@@ -1,5 +1,6 @@
 #include "data/spoken_corpus.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -15,7 +16,7 @@ void SpokenCorpus::Note(const std::string& key, const Examples& one) {
 }
 
 GraphObjective SpokenCorpus::Objective() {
-  const float kLeak = Tune("leak", 0.01F), kLikelihoodShare = Tune("share", 0.1F);
+  const float kLeak = Tune("leak", 0.01F), kLikelihoodShare = Tune("share", 0);
   const Units& units = transcripts_.GetUnits();
   GraphObjective objective{transcripts_.Denominator(kLeak), kLikelihoodShare, {}, {}};
   for (int output = 0; output < units.NumOutputs(); ++output)
@@ -32,6 +33,11 @@ GraphObjective SpokenCorpus::Objective() {
 
 BandLayout SpokenCorpus::Bands(const HostMatrix& moments) const {
   return {{moments.Row(0).begin(), moments.Row(0).end()}, acoustics_ ? acoustics_->bands_in_1127_mels : 1};
+}
+
+void SpokenCorpus::PutShortFirst(std::vector<int>& numbers) const {
+  constexpr double kGroupsInOctave = 2;
+  std::ranges::stable_sort(numbers, {}, [&](int number) { return std::floor(kGroupsInOctave * std::log2(sources_[number].frames)); });
 }
 
 UtteranceSource SpokenCorpus::Distorted(Device& device, UtteranceSource source, const Draws& draws) {

@@ -178,7 +178,11 @@ void AddFactoredLayers(Stack& stack, const Outline& outline, float dropout) {
 }
 
 void AddOutputLayer(Stack& stack, int num_outputs, Objective objective) {
-  stack.AddAffine(num_outputs, 0.5F);
+  if (TakesTranscripts(objective)) {
+    stack.Add("AffineTransform", num_outputs, {{"ParamStddev", Tune("outgain", 0) / std::sqrt(static_cast<float>(stack.Dim()))}, {"BiasMean", 0}, {"BiasRange", 0}, {"BiasLearnRateCoef", Tune("outbias", 20)}});
+  } else {
+    stack.AddAffine(num_outputs, 0.5F);
+  }
   if (objective != Objective::kMse) stack.Add("Softmax", num_outputs);
 }
 
@@ -200,6 +204,12 @@ Model StandardModel(const ArchitectureOptions& options, int input_dim, int num_o
                     int seed) {
   const Outline outline = OutlineOf(options);
   Stack stack(input_dim, seed);
+  if (Tune("cmn", 0) > 0) {
+    stack.AddBypass(1, [&] {
+      stack.Add("SimpleSentenceAveragingComponent", input_dim, {{"GradientBoost", 1}});
+      stack.Add("Rescale", input_dim, {{"InitParam", -1}, {"LearnRateCoef", 0}});
+    });
+  }
   if (NetworkSplices(options)) stack.AddSplice(OffsetsOf(outline), options.stride);
   if (options.kind == Architecture::kCnnTdnnf) AddConvolutions(stack, input_dim, outline.width);
   if (IsFactored(options.kind)) {
