@@ -29,7 +29,7 @@ int main(int argc, char** argv) {
     ModelBundle bundle = ModelBundle::Read(arguments[0]);
     Model& model = bundle.network;
     std::vector<std::size_t> chosen(model.layers.size());
-    std::iota(chosen.begin(), chosen.end(), 0);
+    std::ranges::iota(chosen, 0);
     if (!numbers.empty())
       chosen = WithContext("--components", [&] { return ParseNumbering(numbers, chosen.size()); });
     for (const std::size_t index : chosen)

@@ -41,9 +41,9 @@ struct StepValues {
   int num_frames = 0;  // The rows that are not padding.
   int last_step = 0;   // The last time step, before the shape was rounded up.
   std::uint32_t random_key = 0;
-  float dropout_rate = kOwnRate;  // Or one for every Dropout, from a schedule.
-  float update_number = 1;        // Since training began, from 1.
-  float update_in_block = 1;      // The same, but under BMUF since the block began.
+  float dropout_rate = kOwnRate;             // Or one for every Dropout, from a schedule.
+  float update_number = 1;                   // Since training began, from 1.
+  float update_in_block = 1;                 // The same, but under BMUF since the block began.
   const UtteranceRef* utterances = nullptr;  // One for each stream, if the targets are transcripts.
 };
 

@@ -10,8 +10,8 @@
 
 namespace senone {
 
-// The arcs into each state, or out of each. States come in groups of kGroup, whose lists are padded to one length
-// and interleaved, so that the lanes of a warp or of a vector read neighbouring words.
+// The arcs into each state, or out of each. States come in groups of kGroup, whose lists are padded to one
+// length and interleaved, so that the lanes of a warp or of a vector read neighbouring words.
 struct ArcLists {
   static constexpr int kGroup = 32;
 

@@ -36,20 +36,20 @@ using SimpleForward = CellForward<SimpleCell<T>>;
 template <class T>
 using SimpleBackward = CellBackward<SimpleCell<T>>;
 
-using ElementOp =
-    AtEachPrecision<MapToFloat, MapToBf16, MapThroughSlope, Fill, ScaleBySign, Drop, GatherFrames,
-                    GatherColumns, JoinParts, SumCopies, KeepWhereAbove, ScaleRows, Logarithm, SampleUnits,
-                    SpliceFrames, Normalize, DiffNormalize, KeepOneEnd, ResumeState, LstmForward, LstmBackward, SimpleForward,
-                    SimpleBackward>::With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn,
-                                          MaskWeights, JudgeReconstruction, RbmStep, GatherRows, AdvanceStep,
-                                          ApplyGradient<SgdStep>, ApplyGradient<AdamStep>, CopyWeights,
-                                          Remember, UnrollError, WeighProgress, FilterProgress, SetOffFrom, KeepStridedRows, LayOutUtterances, UseStoredMoments>;
+using ElementOp = AtEachPrecision<
+    MapToFloat, MapToBf16, MapThroughSlope, Fill, ScaleBySign, Drop, GatherFrames, GatherColumns, JoinParts,
+    SumCopies, KeepWhereAbove, ScaleRows, Logarithm, SampleUnits, SpliceFrames, Normalize, DiffNormalize,
+    KeepOneEnd, ResumeState, LstmForward, LstmBackward, SimpleForward,
+    SimpleBackward>::With<Map<float, StoreThroughSlope<Bf16>>, Map<float, SgdStep>, AddColumn, MaskWeights,
+                          JudgeReconstruction, RbmStep, GatherRows, AdvanceStep, ApplyGradient<SgdStep>,
+                          ApplyGradient<AdamStep>, CopyWeights, Remember, UnrollError, WeighProgress,
+                          FilterProgress, SetOffFrom, KeepStridedRows, LayOutUtterances, UseStoredMoments>;
 
-using RowOp =
-    AtEachPrecision<SoftmaxRow, DiffSoftmaxRow, LayerNormRow, DiffLayerNormRow, ScoreRow, SumBlocks,
-                    MaxOfBlocks, DiffMaxOfBlocks, UnspliceFrames, SumGroups, SpreadSums, RowDot,
-                    LengthNormRow, AddEntropyRow, CompareReconstruction, BlockCrossEntropy,
-                    SoftmaxCrossEntropy, SquaredError, SettleMoments>::With<ReduceRow, LimitRowNorm, NormalizeWeights, SettleSlopes, DistortFrames>;
+using RowOp = AtEachPrecision<
+    SoftmaxRow, DiffSoftmaxRow, LayerNormRow, DiffLayerNormRow, ScoreRow, SumBlocks, MaxOfBlocks,
+    DiffMaxOfBlocks, UnspliceFrames, SumGroups, SpreadSums, RowDot, LengthNormRow, AddEntropyRow,
+    CompareReconstruction, BlockCrossEntropy, SoftmaxCrossEntropy, SquaredError,
+    SettleMoments>::With<ReduceRow, LimitRowNorm, NormalizeWeights, SettleSlopes, DistortFrames>;
 
 template <class T>
 using SumMoments = ReduceColumns<MomentTerms<T>, Store<float>>;

@@ -6,7 +6,8 @@
 
 namespace senone {
 
-// A random change to an utterance's features; ops/augment_ops.h has the formulas. The default changes nothing.
+// A random change to an utterance's features; ops/augment_ops.h has the formulas. The default changes
+// nothing.
 struct Distortion {
   struct Bands {
     int first = 0, end = 0;

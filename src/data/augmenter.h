@@ -44,8 +44,8 @@ class Augmenter {
   // `acoustics` may be null.
   Augmenter(Device& device, const AugmentOptions& options, int bands, const Acoustics* acoustics);
 
-  // `harshness`, from 0 to 1, scales the channel, the noise and the masks. A flat start finds no alignments through
-  // them.
+  // `harshness`, from 0 to 1, scales the channel, the noise and the masks. A flat start finds no alignments
+  // through them.
   Draw operator()(const Source& source, float harshness, Random& random) const;
 
  private:

@@ -37,7 +37,9 @@ BandLayout SpokenCorpus::Bands(const HostMatrix& moments) const {
 
 void SpokenCorpus::PutShortFirst(std::vector<int>& numbers) const {
   constexpr double kGroupsInOctave = 2;
-  std::ranges::stable_sort(numbers, {}, [&](int number) { return std::floor(kGroupsInOctave * std::log2(sources_[number].frames)); });
+  std::ranges::stable_sort(numbers, {}, [&](int number) {
+    return std::floor(kGroupsInOctave * std::log2(sources_[number].frames));
+  });
 }
 
 UtteranceSource SpokenCorpus::Distorted(Device& device, UtteranceSource source, const Draws& draws) {

@@ -292,7 +292,7 @@ UtteranceSource TrainingData::Open(std::vector<int> utterances) {
     return Streamed(std::move(utterances));
   if (store_) {
     std::vector<int> all(lengths_.size());
-    std::iota(all.begin(), all.end(), 0);
+    std::ranges::iota(all, 0);
     resident_ = AllOf(Streamed(std::move(all)));
     store_.reset();
   }

@@ -17,9 +17,9 @@ using WordOfWeight = std::int32_t (*)(double);
 
 using ArcsOfState = std::vector<SymbolGraph::Arc>;
 
-// Appends the interleaved lists of one group of states, which it empties. The k-th arcs of all its states are read
-// at once, and a GPU's shared memory serves one address from each of its kGroup banks at a time. So each state takes
-// an arc from the least used bank, or waits for a later turn if it can.
+// Appends the interleaved lists of one group of states, which it empties. The k-th arcs of all its states are
+// read at once, and a GPU's shared memory serves one address from each of its kGroup banks at a time. So each
+// state takes an arc from the least used bank, or waits for a later turn if it can.
 void AppendGroup(std::span<ArcsOfState> group, WordOfWeight word_of, std::vector<std::int32_t>& others,
                  std::vector<std::int32_t>& weights) {
   constexpr int kGroup = ArcLists::kGroup;
@@ -35,10 +35,12 @@ void AppendGroup(std::span<ArcsOfState> group, WordOfWeight word_of, std::vector
     for (const bool is_pressed : {true, false}) {
       for (int lane = 0; lane < kGroup; ++lane) {
         ArcsOfState& arcs = group[lane];
-        if (arcs.empty() || weights[first + lane] != word_of(0) || (arcs.size() == turns) != is_pressed) continue;
+        if (arcs.empty() || weights[first + lane] != word_of(0) || (arcs.size() == turns) != is_pressed)
+          continue;
         const auto best = std::ranges::min_element(arcs, {}, conflicts);
         if (!is_pressed && conflicts(*best) > 0) continue;
-        if (!std::ranges::contains(in_bank[best->from % kGroup], best->from)) in_bank[best->from % kGroup].push_back(best->from);
+        if (!std::ranges::contains(in_bank[best->from % kGroup], best->from))
+          in_bank[best->from % kGroup].push_back(best->from);
         others[first + lane] = best->from;
         weights[first + lane] = word_of(best->weight);
         arcs.erase(best);
@@ -48,7 +50,8 @@ void AppendGroup(std::span<ArcsOfState> group, WordOfWeight word_of, std::vector
 }
 
 // Appends one ArcLists, and returns its number of arcs. `arcs` are in packed numbers, and listed by `to`.
-int AppendArcLists(std::span<const SymbolGraph::Arc> arcs, int states, WordOfWeight word_of, std::vector<std::int32_t>& words) {
+int AppendArcLists(std::span<const SymbolGraph::Arc> arcs, int states, WordOfWeight word_of,
+                   std::vector<std::int32_t>& words) {
   constexpr int kGroup = ArcLists::kGroup;
   std::vector<ArcsOfState> lists(states);
   for (const SymbolGraph::Arc& arc : arcs) {
@@ -68,7 +71,7 @@ std::vector<std::int32_t> Packed(const HmmGraph& graph, WordOfWeight word_of) {
   const int count = static_cast<int>(graph.states.size()), states = RoundUp(count, ArcLists::kGroup);
   std::vector<int> arcs_in(count), arcs_out(count), order(count), place(count);
   for (const SymbolGraph::Arc& arc : graph.arcs) ++arcs_in[arc.to], ++arcs_out[arc.from];
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::stable_sort(order, std::greater(),
                            [&](int s) { return std::pair(std::max(arcs_in[s], arcs_out[s]), arcs_in[s]); });
   for (int i = 0; i < count; ++i) place[order[i]] = i;

@@ -73,7 +73,7 @@ SymbolGraph TranscriptGraph(const Units& units, std::span<const SpokenForms* con
 int EditsToFit(const Units& units, const SymbolGraph& transcript, std::span<const int> phones) {
   constexpr int kUnreached = std::numeric_limits<int>::max();
   std::vector<int> at_start(phones.size() + 1);
-  std::iota(at_start.begin(), at_start.end(), 0);
+  std::ranges::iota(at_start, 0);
   std::vector<std::vector<int>> edits(transcript.nodes.size(), std::vector(at_start.size(), kUnreached));
   int fewest = kUnreached;
   for (const auto& [from, to, weight] : transcript.arcs) {

@@ -39,7 +39,7 @@ Packing BestPacking(std::span<const HostMatrix> utterances, int frames, int most
                     int stride) {
   const int count = static_cast<int>(utterances.size());
   std::vector<int> order(count);
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::stable_sort(order, std::greater(), [&](int i) { return utterances[i].rows; });
   const int longest = utterances[order[0]].rows;
   std::set<int> tried;

@@ -156,10 +156,9 @@ TEST_F(TrainProgramTest, EachKindOfNetworkLearnsWhatOnlyItCan) {
     MakeSet("train", 60, lag);
     MakePrototype(hidden);
     Trained("--learn-rate=0.004 --momentum=0.9 --num-streams=4 --batch-size=10 --minibatch-size=32");
-    EXPECT_THAT(FilesIn("exp"),
-                ElementsAre(".lock", "ali_train_pdf.counts", "checkpoint", "feature_moments",
-                            "final.feature_transform", "final.nnet", "metrics.jsonl", "report.html",
-                            "training_options"));
+    EXPECT_THAT(FilesIn("exp"), ElementsAre(".lock", "ali_train_pdf.counts", "checkpoint", "feature_moments",
+                                            "final.feature_transform", "final.nnet", "metrics.jsonl",
+                                            "report.html", "training_options"));
     EXPECT_GT(Accuracy(lag), 0.95) << hidden;
   }
 }

@@ -1,5 +1,5 @@
-// The GPU's launcher for ops/graph_ops.h: a block for each task. A task's room is shared memory if it fits there,
-// and else a slice of global memory.
+// The GPU's launcher for ops/graph_ops.h: a block for each task. A task's room is shared memory if it fits
+// there, and else a slice of global memory.
 #include <algorithm>
 #include <bit>
 
@@ -25,7 +25,9 @@ struct BlockGraphTeam : BlockTeam {
     for (int i = threadIdx.x; i < n; i += blockDim.x) body.template operator()<1>(i);
   }
 
-  __device__ __forceinline__ static void Add(std::int32_t* address, std::int32_t value) { atomicAdd(address, value); }
+  __device__ __forceinline__ static void Add(std::int32_t* address, std::int32_t value) {
+    atomicAdd(address, value);
+  }
 
   template <class T>
   __device__ __forceinline__ static void Prefetch(const T* values, int count) {
@@ -38,7 +40,8 @@ struct BlockGraphTeam : BlockTeam {
 
 // Knowing that the room is shared lets the compiler use the instructions for it.
 template <class Op, bool RoomIsShared>
-__global__ void __launch_bounds__(1024, 1) GraphKernel(const __grid_constant__ Op op, MatrixView<float> rooms) {
+__global__ void __launch_bounds__(1024, 1)
+    GraphKernel(const __grid_constant__ Op op, MatrixView<float> rooms) {
   extern __shared__ __align__(16) float shared_room[];
   AwaitEarlierKernels();
   op(BlockGraphTeam{{}, RoomIsShared ? shared_room : &rooms(blockIdx.x, 0)}, blockIdx.x);
@@ -46,17 +49,22 @@ __global__ void __launch_bounds__(1024, 1) GraphKernel(const __grid_constant__ O
 
 }  // namespace
 
-void LaunchGraphOp(const Queue& queue, const GraphOp& op, const std::function<MatrixView<float>(int, int)>& scratch) {
+void LaunchGraphOp(const Queue& queue, const GraphOp& op,
+                   const std::function<MatrixView<float>(int, int)>& scratch) {
   constexpr std::size_t kStaticSharedBytes = 1024;
   const std::size_t bytes = sizeof(float) * op.room_words;
   const bool fits = bytes + kStaticSharedBytes <= static_cast<std::size_t>(queue.gpu.shared_bytes);
   std::visit(
       [&]<class Op>(const Op& typed) {
-        // A sweep is a long chain of dependent steps, so it gets a thread for each state. The other operations
-        // have a task for each frame, which fill the GPU with small blocks.
+        // A sweep is a long chain of dependent steps, so it gets a thread for each state. The other
+        // operations have a task for each frame, which fill the GPU with small blocks.
         constexpr bool kIsSweep = requires { typed.Tasks(); };
-        const auto threads = Clamp<unsigned>(kIsSweep ? RoundUp(op.width, kWarp) : std::bit_ceil<unsigned>(op.width / 16), kWarp, 1024);
-        const LaunchShape shape{.grid = dim3(op.tasks), .block = threads, .shared_bytes = fits ? bytes : 0, .starts_early = false};
+        const auto threads = Clamp<unsigned>(
+            kIsSweep ? RoundUp(op.width, kWarp) : std::bit_ceil<unsigned>(op.width / 16), kWarp, 1024);
+        const LaunchShape shape{.grid = dim3(op.tasks),
+                                .block = threads,
+                                .shared_bytes = fits ? bytes : 0,
+                                .starts_early = false};
         if (fits) return Launch(queue, shape, GraphKernel<Op, true>, typed, {});
         Launch(queue, shape, GraphKernel<Op, false>, typed, scratch(op.tasks, op.room_words));
       },

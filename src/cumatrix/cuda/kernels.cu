@@ -95,7 +95,8 @@ __global__ void __launch_bounds__(kColumnThreads) ColumnKernel(Op op) {
   const int column = blockIdx.x * kBlockColumns + lane;
   if (k >= kSums || column >= op.terms.values.cols) return;
   float result = Neutral(op.reducer);
-  for (int other = 0; other < kDown; ++other) result = Combine(op.reducer, result, of_threads[k][other][lane]);
+  for (int other = 0; other < kDown; ++other)
+    result = Combine(op.reducer, result, of_threads[k][other][lane]);
   Deliver(op.epilogue, part * kSums + k, column, result);
 }
 

@@ -8,7 +8,8 @@
 
 namespace senone {
 
-// Writes a FrameRef for each row, and a copy of the step that has these rows. It is element-wise, on one column.
+// Writes a FrameRef for each row, and a copy of the step that has these rows. It is element-wise, on one
+// column.
 struct LayOutUtterances {
   const StepValues* step;
   BatchShape shape;
@@ -56,8 +57,8 @@ struct DistortFrames {
     float* const row = &out(r, 0);
     if (IsMasked(d, t)) return team.ForEach(bands, [&](int c) { row[c] = means[c]; });
 
-    const float time =
-        Clamp(d.first_time + static_cast<float>(t) * d.tempo, 0.0F, static_cast<float>(utterance.stored_frames - 1));
+    const float time = Clamp(d.first_time + static_cast<float>(t) * d.tempo, 0.0F,
+                             static_cast<float>(utterance.stored_frames - 1));
     const int earlier = static_cast<int>(time);
     const float lateness = time - static_cast<float>(earlier), k = bands_in_1127_mels;
     const float* const before = utterance.features + std::ptrdiff_t{earlier} * bands;
@@ -65,7 +66,8 @@ struct DistortFrames {
     const float per_band = 2 / static_cast<float>(bands);
     team.ForEach(bands, [&](int c) {
       const auto band = static_cast<float>(c);
-      const float place = Clamp(band + d.warp * k * (1 - Exp(-band / k)), 0.0F, static_cast<float>(bands - 1));
+      const float place =
+          Clamp(band + d.warp * k * (1 - Exp(-band / k)), 0.0F, static_cast<float>(bands - 1));
       const int low = static_cast<int>(place), high = low + 1 < bands ? low + 1 : low;
       const float height = place - static_cast<float>(low);
       row[c] = Mix(Mix(before[low], before[high], height), Mix(after[low], after[high], height), lateness) +
@@ -74,7 +76,8 @@ struct DistortFrames {
     if (d.noise != nullptr) {
       const float* const noise = d.noise + std::ptrdiff_t{(d.first_noise_frame + t) % d.noise_frames} * bands;
       team.ForEach(bands, [&](int c) {
-        row[c] = LogOfSum(row[c], noise[c] + ValueOf(d.noise_channel, (static_cast<float>(c) + 0.5F) * per_band - 1));
+        row[c] = LogOfSum(row[c],
+                          noise[c] + ValueOf(d.noise_channel, (static_cast<float>(c) + 0.5F) * per_band - 1));
       });
     }
     team.ForEach(bands, [&](int c) {

@@ -62,7 +62,9 @@ struct SumCopies {
   MatrixView<T> wide;
   int run = 1;  // As in GatherColumns.
 
-  bool IsAligned(int n) const { return run % n == 0 && wide.cols % n == 0 && wide.IsAligned(n) && tall.IsAligned(n); }
+  bool IsAligned(int n) const {
+    return run % n == 0 && wide.cols % n == 0 && wide.IsAligned(n) && tall.IsAligned(n);
+  }
   NNET_INLINE void operator()(int group, int c) const { Run<1>(group, c); }
 
   template <int N>

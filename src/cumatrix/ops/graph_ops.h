@@ -1,5 +1,5 @@
-// The forward-backward algorithm, for criteria that sum over a graph's paths. A batch has one utterance in each
-// stream. Its numerator is its transcript's graph; a denominator, if there is one, is shared by all.
+// The forward-backward algorithm, for criteria that sum over a graph's paths. A batch has one utterance in
+// each stream. Its numerator is its transcript's graph; a denominator, if there is one, is shared by all.
 //
 // These are row operations whose team also offers:
 //   Room<V>()              memory of its own, as much as the operation asked for, which is fast on a GPU;
@@ -48,7 +48,8 @@ struct FindLogSums : GraphBatch<T> {
   }
 };
 
-// One direction through one graph for one utterance. With y the frame's scores, and a the last frame's values:
+// One direction through one graph for one utterance. With y the frame's scores, and a the last frame's
+// values:
 //   forward    entered(s) = y(enter(s)) sum(w a(from));  stayed(s) = y(stay(s)) a(s);  a = entered + stayed,
 //              and then a(s) += leak(s) sum(a);
 //   backward   the transpose of that.
@@ -56,8 +57,8 @@ struct FindLogSums : GraphBatch<T> {
 template <class T, class Math>
 class GraphSweep {
  public:
-  NNET_INLINE GraphSweep(const GraphBatch<T>& batch, const std::int32_t* graph, const Trellis& trellis, int stream,
-                         float* room)
+  NNET_INLINE GraphSweep(const GraphBatch<T>& batch, const std::int32_t* graph, const Trellis& trellis,
+                         int stream, float* room)
       : x_(batch.x),
         log_sums_(batch.log_sums),
         streams_(batch.streams),
@@ -76,9 +77,11 @@ class GraphSweep {
       const int r = t * streams_ + stream_;
       if (t + 1 < frames_) PrefetchScores(team, r + streams_);
       team.ForEachRun(graph_.states, [&]<int N>(int first) {
-        const Pack<float, N> enter = Scores<N>(r, graph_.enter + first), stay = Scores<N>(r, graph_.stay + first);
+        const Pack<float, N> enter = Scores<N>(r, graph_.enter + first),
+                             stay = Scores<N>(r, graph_.stay + first);
         Pack<float, N> entered, stayed, both;
-        for (int i = 0; i < N; ++i) entered[i] = t == 0 ? GraphView::Weight(graph_.initial, first + i) : Math::kZero;
+        for (int i = 0; i < N; ++i)
+          entered[i] = t == 0 ? GraphView::Weight(graph_.initial, first + i) : Math::kZero;
         if (t > 0) AddArcs(graph_.in, first, entered);
         for (int i = 0; i < N; ++i) {
           entered[i] = Math::Times(entered[i], enter[i]);
@@ -98,8 +101,9 @@ class GraphSweep {
     }
     const auto ending = [&](int s) { return Math::Times(shared_[s], GraphView::Weight(graph_.final, s)); };
     const float best = team.Reduce(Reducer::kMax, graph_.states, ending);
-    const float sum = team.Reduce(Reducer::kSum, graph_.states,
-                                  [&](int s) { return Math::Real(Math::Times(ending(s), Math::Inverse(best))); });
+    const float sum = team.Reduce(Reducer::kSum, graph_.states, [&](int s) {
+      return Math::Real(Math::Times(ending(s), Math::Inverse(best)));
+    });
     if (team.Leads()) trellis_.log_totals[stream_] = log_total + Math::Log(best) + Ln(sum);
   }
 
@@ -114,11 +118,13 @@ class GraphSweep {
         return Math::kLeaks ? own_[s] * GraphView::Weight(graph_.leak, s) : own_[s];
       }));
       team.ForEachRun(graph_.states, [&]<int N>(int first) {
-        const Pack<float, N> enter = Scores<N>(r, graph_.enter + first), stay = Scores<N>(r, graph_.stay + first);
+        const Pack<float, N> enter = Scores<N>(r, graph_.enter + first),
+                             stay = Scores<N>(r, graph_.stay + first);
         Pack<float, N> onward, by_entering, by_staying;
         for (int i = 0; i < N; ++i) {
           onward[i] = Math::Times(own_[first + i], factor);
-          if constexpr (Math::kLeaks) onward[i] = GraphView::Weight(graph_.leak, first + i) > 0 ? onward[i] + 1 : 0;
+          if constexpr (Math::kLeaks)
+            onward[i] = GraphView::Weight(graph_.leak, first + i) > 0 ? onward[i] + 1 : 0;
           by_entering[i] = Math::Times(onward[i], enter[i]);
           by_staying[i] = Math::Times(onward[i], stay[i]);
         }
@@ -157,6 +163,9 @@ class GraphSweep {
   template <int N>
   NNET_INLINE void AddArcs(const ArcLists& arcs, int first, Pack<float, N>& sums) const {
     const int group = first / ArcLists::kGroup, end = arcs.starts[group + 1];
+#ifdef __CUDA_ARCH__
+#pragma unroll 4
+#endif
     for (int at = arcs.starts[group] + first % ArcLists::kGroup; at < end; at += ArcLists::kGroup) {
       Pack<float, N> values;
       for (int i = 0; i < N; ++i) values[i] = shared_[arcs.others[at + i]];
@@ -174,7 +183,8 @@ class GraphSweep {
   float* own_;     // Each state's is used by one member alone.
 };
 
-// A task for each stream, direction and graph, all of which may run at once. It needs room for two floats a state.
+// A task for each stream, direction and graph, all of which may run at once. It needs room for two floats a
+// state.
 template <class T>
 struct SweepGraphs : GraphBatch<T> {
   int Tasks() const { return this->streams * (this->denominator != nullptr ? 4 : 2); }
@@ -188,7 +198,8 @@ struct SweepGraphs : GraphBatch<T> {
     if (kind < 2 && this->denominator != nullptr) {  // The longest tasks go first.
       run(GraphSweep<T, LeakyArithmetic>(*this, this->denominator, this->of_denominator, stream, room));
     } else {
-      run(GraphSweep<T, LogArithmetic>(*this, this->step->utterances[stream].graph, this->of_numerators, stream, room));
+      run(GraphSweep<T, LogArithmetic>(*this, this->step->utterances[stream].graph, this->of_numerators,
+                                       stream, room));
     }
   }
 };
@@ -198,16 +209,18 @@ constexpr float kPosteriorUnit = 0x1p28F;
 
 // Calls take(output, is_entry, posterior) for the states that matter in row r.
 template <class Math, class Team, class Take>
-NNET_INLINE void ForEachPosterior(const Team& team, const GraphView& graph, const Trellis& trellis, int r, Take take) {
-  const float *entered = &trellis.entered(r, 0), *stayed = &trellis.stayed(r, 0), *onward = &trellis.onward(r, 0);
+NNET_INLINE void ForEachPosterior(const Team& team, const GraphView& graph, const Trellis& trellis, int r,
+                                  Take take) {
+  const float *entered = &trellis.entered(r, 0), *stayed = &trellis.stayed(r, 0),
+              *onward = &trellis.onward(r, 0);
   const float factor = Math::Inverse(team.Reduce(Reducer::kMax, graph.states, [&](int s) {
     return Math::Times(entered[s] > stayed[s] ? entered[s] : stayed[s], onward[s]);
   }));
   const auto through = [&](const float* part, int s) {
     return Math::Real(Math::Times(Math::Times(part[s], onward[s]), factor));
   };
-  const float scale =
-      1 / team.Reduce(Reducer::kSum, graph.states, [&](int s) { return through(entered, s) + through(stayed, s); });
+  const float scale = 1 / team.Reduce(Reducer::kSum, graph.states,
+                                      [&](int s) { return through(entered, s) + through(stayed, s); });
   team.ForEachRun(graph.states, [&]<int N>(int first) {
     Pack<float, N> entering, staying;
     for (int i = 0; i < N; ++i) {
@@ -227,7 +240,8 @@ NNET_INLINE void CountUtterance(const Team& team, const GraphBatch<T>& batch, in
   if (r >= batch.streams || !team.Leads()) return;
   const double weight = batch.step->rows[r].weight;
   const double competing = batch.denominator != nullptr ? batch.of_denominator.log_totals[r] : 0;
-  totals[r] += {.loss = weight * (competing - batch.of_numerators.log_totals[r]), .weight = weight * batch.Frames(r)};
+  totals[r] +=
+      {.loss = weight * (competing - batch.of_numerators.log_totals[r]), .weight = weight * batch.Frames(r)};
 }
 
 // A task for each row, with room for an integer an output. With n and d the outputs' posteriors under the
@@ -246,7 +260,8 @@ struct DiffGraphs : GraphBatch<T> {
     if (!frame.position.IsFrame()) return team.ForEach(dx.cols, [&](int c) { out[c] = 0.0F; });
     CountUtterance(team, *this, r, totals);
     auto* const sums = team.template Room<std::int32_t>();
-    team.ForEach(dx.cols, [&](int c) { sums[c] = 0; });  // The reductions below order this before the additions.
+    team.ForEach(dx.cols,
+                 [&](int c) { sums[c] = 0; });  // The reductions below order this before the additions.
     const auto adder = [&](float factor) {
       return [&team, sums, factor](int output, bool /*is_entry*/, float posterior) {
         team.Add(sums + output, static_cast<std::int32_t>(factor * kPosteriorUnit * posterior));
@@ -257,7 +272,8 @@ struct DiffGraphs : GraphBatch<T> {
     ForEachPosterior<LogArithmetic>(team, GraphView(this->step->utterances[r % this->streams].graph),
                                     this->of_numerators, r, adder(competes ? -1 - likelihood_share : -1));
     if (competes)
-      ForEachPosterior<LeakyArithmetic>(team, GraphView(this->denominator), this->of_denominator, r, adder(1));
+      ForEachPosterior<LeakyArithmetic>(team, GraphView(this->denominator), this->of_denominator, r,
+                                        adder(1));
     team.Sync();
     const T* const in = &this->x(r, 0);
     const float log_sum = this->log_sums[r];
@@ -265,15 +281,16 @@ struct DiffGraphs : GraphBatch<T> {
       const Pack<T, N> outputs = LoadPack<N>(in + c);
       Pack<float, N> values;
       for (int i = 0; i < N; ++i)
-        values[i] = frame.weight * (static_cast<float>(sums[c + i]) * (1 / kPosteriorUnit) + of_softmax * Exp(outputs[i] - log_sum));
+        values[i] = frame.weight * (static_cast<float>(sums[c + i]) * (1 / kPosteriorUnit) +
+                                    of_softmax * Exp(outputs[i] - log_sum));
       StorePack(out + c, values);
     });
   }
 };
 
-// In place of DiffGraphs, for scoring. It writes each frame's likeliest phone, times 2, plus 1 if the frame more
-// likely starts that phone than goes on with it. The denominator is the judge, if there is one. It needs room for
-// two integers a phone.
+// In place of DiffGraphs, for scoring. It writes each frame's likeliest phone, times 2, plus 1 if the frame
+// more likely starts that phone than goes on with it. The denominator is the judge, if there is one. It needs
+// room for two integers a phone.
 template <class T>
 struct GuessPhones : GraphBatch<T> {
   const int* phone_of_output;
@@ -290,22 +307,25 @@ struct GuessPhones : GraphBatch<T> {
       if (team.Leads()) guesses[r] = 2 * phone_of_output[output];
       return;
     }
-    auto* const sums = team.template Room<std::int32_t>();
-    team.ForEach(2 * phones, [&](int i) { sums[i] = 0; });
-    ForEachPosterior<LeakyArithmetic>(
-        team, GraphView(this->denominator), this->of_denominator, r, [&](int output, bool is_entry, float posterior) {
-          team.Add(sums + 2 * phone_of_output[output] + (is_entry ? 1 : 0), static_cast<std::int32_t>(kPosteriorUnit * posterior));
-        });
+    std::int32_t *const staying = team.template Room<std::int32_t>(), *const entering = staying + phones;
+    team.ForEach(phones, [&](int p) { staying[p] = entering[p] = 0; });
+    const auto add = [&](int output, bool is_entry, float posterior) {
+      team.Add((is_entry ? entering : staying) + phone_of_output[output],
+               static_cast<std::int32_t>(kPosteriorUnit * posterior));
+    };
+    ForEachPosterior<LeakyArithmetic>(team, GraphView(this->denominator), this->of_denominator, r, add);
     team.Sync();
-    const int phone = FirstLargest(team, phones, [&](int p) { return static_cast<float>(sums[2 * p] + sums[2 * p + 1]); });
-    if (team.Leads()) guesses[r] = 2 * phone + (sums[2 * phone + 1] > sums[2 * phone] ? 1 : 0);
+    const int phone =
+        FirstLargest(team, phones, [&](int p) { return static_cast<float>(staying[p] + entering[p]); });
+    if (team.Leads()) guesses[r] = 2 * phone + (entering[phone] > staying[phone] ? 1 : 0);
   }
 
   // The last place stands in if all are NaN.
   template <class Team, class Value>
   NNET_INLINE static int FirstLargest(const Team& team, int n, Value value) {
     const float largest = team.Reduce(Reducer::kMax, n, value);
-    return static_cast<int>(team.Reduce(Reducer::kMin, n, [&](int i) { return static_cast<float>(value(i) == largest ? i : n - 1); }));
+    return static_cast<int>(team.Reduce(
+        Reducer::kMin, n, [&](int i) { return static_cast<float>(value(i) == largest ? i : n - 1); }));
   }
 };
 
@@ -314,8 +334,8 @@ struct GraphOp {
   int tasks;
   int width;       // How many values a task works on at once, at most.
   int room_words;  // Of 32 bits, for each task.
-  std::variant<FindLogSums<float>, FindLogSums<Bf16>, SweepGraphs<float>, SweepGraphs<Bf16>, DiffGraphs<float>,
-               DiffGraphs<Bf16>, GuessPhones<float>, GuessPhones<Bf16>>
+  std::variant<FindLogSums<float>, FindLogSums<Bf16>, SweepGraphs<float>, SweepGraphs<Bf16>,
+               DiffGraphs<float>, DiffGraphs<Bf16>, GuessPhones<float>, GuessPhones<Bf16>>
       op;
 };
 

@@ -105,7 +105,8 @@ struct SettleMoments {
   NNET_INLINE void operator()(const Team& team, int channel) const {
     const float n = sums.Total(team, channel, [](int /*c*/, Sums<3> s) { return s[0]; });
     const float share = n > 0 ? 1 / n : 0;
-    const float mean = share * sums.Total(team, channel, [&](int c, Sums<3> s) { return s[1] + s[0] * x(0, c); });
+    const float mean =
+        share * sums.Total(team, channel, [&](int c, Sums<3> s) { return s[1] + s[0] * x(0, c); });
     const float variance = share * sums.Total(team, channel, [&](int c, Sums<3> s) {
       const float offset = x(0, c) - mean;
       return s[2] + offset * (2 * s[1] + s[0] * offset);
@@ -145,7 +146,8 @@ struct Normalize {
     const Pack<T, N> in = LoadPack<N>(&x(r, c));
     Pack<T, N> added{};
     if (addend) added = LoadPack<N>(&addend(r, c));
-    const Pack<float, N> centre = LoadPack<N>(standardizer.centre + c), scale = LoadPack<N>(standardizer.scale + c);
+    const Pack<float, N> centre = LoadPack<N>(standardizer.centre + c),
+                         scale = LoadPack<N>(standardizer.scale + c);
     const bool is_frame = rows[r].position.IsFrame();
     Pack<float, N> out;
     for (int i = 0; i < N; ++i) {
@@ -234,12 +236,15 @@ struct DiffNormalize {
   template <int N>
   NNET_INLINE void Run(int r, int c) const {
     const Pack<T, N> in = LoadPack<N>(&x(r, c)), above = LoadPack<N>(&dy(r, c));
-    const Pack<float, N> centre = LoadPack<N>(standardizer.centre + c), scale = LoadPack<N>(standardizer.scale + c),
-                         constant = LoadPack<N>(correction.constant + c), along = LoadPack<N>(correction.along_x + c);
+    const Pack<float, N> centre = LoadPack<N>(standardizer.centre + c),
+                         scale = LoadPack<N>(standardizer.scale + c),
+                         constant = LoadPack<N>(correction.constant + c),
+                         along = LoadPack<N>(correction.along_x + c);
     const float lowest = rows[r].position.IsFrame() ? threshold : INFINITY;
     Pack<float, N> out;
     for (int i = 0; i < N; ++i) {
-      const float value = scale[i] * (dropout(r, c + i, above[i]) - constant[i] - along[i] * (in[i] - centre[i]));
+      const float value =
+          scale[i] * (dropout(r, c + i, above[i]) - constant[i] - along[i] * (in[i] - centre[i]));
       out[i] = in[i] <= lowest ? 0.0F : value;
     }
     StorePack(&dx(r, c), out);

@@ -2,7 +2,8 @@
 // vector lanes on the CPU, and a block of threads on the GPU. It offers:
 //   ForEach(n, f)           calls f(i) once for each i < n;
 //   ForEachWide(n, aligned, f)
-//                           calls f<N>(i) for runs of N; on a GPU, N is 8 if the caller's rows are so aligned;
+//                           calls f<N>(i) for runs of N; on a GPU, N is 8 if the caller's rows are so
+//                           aligned;
 //   Reduce(reducer, n, f)   gives every member the reduction of f(i);
 //   ReduceValues(reducer, x, n, f), MapValues(x, n, out, f)
 //                           do the same with f(x[i]), and set out[i] = f(x[i]), in wide accesses;

@@ -49,8 +49,8 @@ struct Reach {
   }
 };
 
-// The rows of the time steps that a stride keeps, which are its multiples, and a copy of the step that has these
-// rows. Utterances must start at such steps. It is element-wise, on one column.
+// The rows of the time steps that a stride keeps, which are its multiples, and a copy of the step that has
+// these rows. Utterances must start at such steps. It is element-wise, on one column.
 struct KeepStridedRows {
   const StepValues* step;
   int streams, stride;
@@ -59,7 +59,8 @@ struct KeepStridedRows {
 
   NNET_INLINE void operator()(int r, int /*c*/) const {
     FrameRef frame = step->rows[r / streams * stride * streams + r % streams];
-    if (frame.position.IsFrame()) frame.position = {frame.position.before / stride, frame.position.after / stride};
+    if (frame.position.IsFrame())
+      frame.position = {frame.position.before / stride, frame.position.after / stride};
     rows[r] = frame;
     if (r > 0) return;
     *derived = *step;

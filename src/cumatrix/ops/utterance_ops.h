@@ -29,25 +29,32 @@ struct UnspliceFrames {
             reach.ahead == 0 || u > reach.ahead ? reach.ahead : u};
   }
 
+  // Adds the first `count` of the rows at `places` to row r, or with `anew` writes their sum there.
+  template <class Team>
+  NNET_INLINE void AddRows(const Team& team, int r, const Pack<const T*, kAtOnce>& places, int count,
+                           bool anew) const {
+    const bool aligned = d_out.IsAligned(8) && d_in.IsAligned(8) && d_in.cols % 8 == 0;
+    team.ForEachWide(d_in.cols, aligned, [&]<int N>(int c) {
+      Pack<float, N> sums{};
+      const auto add = [&](const T* from, float factor) {
+        const Pack<T, N> values = LoadPack<N>(from + c);
+        for (int j = 0; j < N; ++j) sums[j] += factor * values[j];
+      };
+      if (!anew) add(&d_in(r, 0), 1);
+      for (int i = 0; i < kAtOnce; ++i) add(places[i], i < count ? 1.0F : 0.0F);
+      StorePack(&d_in(r, c), sums);
+    });
+  }
+
   template <class Team>
   NNET_INLINE void operator()(const Team& team, int r) const {
     const int t = r / shape.streams, stream = r % shape.streams;
-    const bool aligned = d_out.IsAligned(8) && d_in.IsAligned(8) && d_in.cols % 8 == 0;
     Pack<const T*, kAtOnce> places;  // The latest first. Only the first `waiting` of them count.
     for (int i = 0; i < kAtOnce; ++i) places[i] = &d_out(t / stride * shape.streams + stream, 0);
     int waiting = 0;
     bool started = false;
     const auto add_waiting = [&] {
-      team.ForEachWide(d_in.cols, aligned, [&]<int N>(int c) {
-        Pack<float, N> sums{};
-        const auto add = [&](const T* from, float factor) {
-          const Pack<T, N> values = LoadPack<N>(from + c);
-          for (int j = 0; j < N; ++j) sums[j] += factor * values[j];
-        };
-        if (started) add(&d_in(r, 0), 1);
-        for (int i = 0; i < kAtOnce; ++i) add(places[i], i < waiting ? 1.0F : 0.0F);
-        StorePack(&d_in(r, c), sums);
-      });
+      AddRows(team, r, places, waiting, !started);
       waiting = 0;
       started = true;
     };

@@ -32,7 +32,7 @@ class BatchNorm final : public Component<T> {
   View PropagateAndAdd(const Pass& pass, View x, Addend<T> addend) override {
     if (pass.training && adapts_) {
       device_.ApplyToRows(
-          channels_, kTermsOfChannel,
+          channels_, WorkOfChannel(x),
           SettleMoments<T>{SumInParts(MomentTerms<T>{x, pass.step}), x, pass.step, standardizer_,
                            mean_.Master().whole.data, variance_.Master().whole.data, count_});
     } else {
@@ -50,7 +50,7 @@ class BatchNorm final : public Component<T> {
     if (!b.needs_dx) return {};
     const DropMask dropout = fusion_.dropout.MaskFor(pass);
     if (adapts_) {
-      device_.ApplyToRows(channels_, kTermsOfChannel,
+      device_.ApplyToRows(channels_, WorkOfChannel(b.x),
                           SettleSlopes{SumInParts(SlopeTerms<T>{b.dy, b.x, standardizer_.centre, dropout}),
                                        count_, standardizer_.scale, correction_});
     }
@@ -62,7 +62,10 @@ class BatchNorm final : public Component<T> {
   }
 
  private:
-  static constexpr int kRowsInPart = 256, kTermsOfChannel = 32;
+  static constexpr int kRowsInPart = 256;
+
+  // As a number of columns. Each of a channel's sums is a scattered read, which costs as much as several.
+  int WorkOfChannel(View x) const { return 8 * CeilDiv(x.rows, kRowsInPart) * (x.cols / channels_); }
 
   template <class Source>
   ChannelSums<Source::kSums> SumInParts(const Source& terms) {

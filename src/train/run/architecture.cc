@@ -37,7 +37,7 @@ Outline OutlineOf(const ArchitectureOptions& options) {
 
 std::vector<int> OffsetsOf(const Outline& outline) {
   std::vector<int> offsets(outline.last_offset - outline.first_offset + 1);
-  std::iota(offsets.begin(), offsets.end(), outline.first_offset);
+  std::ranges::iota(offsets, outline.first_offset);
   return offsets;
 }
 
@@ -179,7 +179,11 @@ void AddFactoredLayers(Stack& stack, const Outline& outline, float dropout) {
 
 void AddOutputLayer(Stack& stack, int num_outputs, Objective objective) {
   if (TakesTranscripts(objective)) {
-    stack.Add("AffineTransform", num_outputs, {{"ParamStddev", Tune("outgain", 0) / std::sqrt(static_cast<float>(stack.Dim()))}, {"BiasMean", 0}, {"BiasRange", 0}, {"BiasLearnRateCoef", Tune("outbias", 20)}});
+    // From random outputs, the quickest gain for a flat start is to ignore the input, which it may never
+    // unlearn. The biases learn faster, as they have far to go and a batch norm below leaves no other
+    // constant.
+    stack.Add("AffineTransform", num_outputs,
+              {{"ParamStddev", 0}, {"BiasMean", 0}, {"BiasRange", 0}, {"BiasLearnRateCoef", 10}});
   } else {
     stack.AddAffine(num_outputs, 0.5F);
   }

@@ -152,7 +152,8 @@ class TrainingRun {
     if (data_.Spoken() == nullptr) return data_.Open(std::move(order));
 
     if (epoch == 1 && !options_.starts_trained && Tune("sorta", 0) > 0) data_.Spoken()->PutShortFirst(order);
-    // Channels, noise and masks come in between a twentieth and a fifth of the run, unless the model can align already.
+    // Channels, noise and masks come in between a twentieth and a fifth of the run, unless the model can
+    // align already.
     const auto harshness = [&](int epochs_done) {
       const float share = static_cast<float>(epochs_done) / static_cast<float>(options_.schedule.max_epochs);
       return options_.starts_trained ? 1 : (share - 0.05F) / 0.15F;
