@@ -24,6 +24,15 @@ TEST(LogPriors, RuleOutClassesBelowTheFloor) {
   EXPECT_NEAR(priors.at(2), std::log(0.999), 1e-6);
 }
 
+TEST(ClassCounts, OfUnseenClassesBecomeTheMeanOfTheOthers) {
+  EXPECT_EQ(WithUnseenClassesNeutral({10.5F, 0.5F, 30.5F}), (std::vector{10.5F, 20.5F, 30.5F}));
+}
+
+TEST(ClassCounts, AfterFurtherTrainingWeighBothSetsEqually) {
+  EXPECT_EQ(CountsAfterFurtherTraining(std::vector<float>{3000, 1000}, std::vector<float>{8, 0}),
+            (std::vector<float>{7, 1}));
+}
+
 TEST(LogPriors, RefuseCountsThatAreNoDistribution) {
   for (const std::vector<float>& counts :
        std::vector<std::vector<float>>{{}, {0, 0}, {3, -1}, {1, NAN}, {1, INFINITY}})
