@@ -1,5 +1,5 @@
-// Training further from a run, what follows a run's network into other programs, and features that would spoil
-// a run.
+// Training further from a run, what follows a run's network into other programs, and features that would
+// spoil a run.
 #include <fmt/format.h>
 
 #include <cmath>
@@ -20,7 +20,8 @@ class FineTuning : public InScratchFolder {
   static constexpr int kDim = 3, kFrames = 60;
   using Change = std::function<void(int utterance, HostMatrix& features)>;
 
-  // NAME.ark and NAME.ali. The first feature is 15 + 3 c for the class c, with noise, and the label is c / merged.
+  // NAME.ark and NAME.ali. The first feature is 15 + 3 c for the class c, with noise, and the label is c /
+  // merged.
   void MakeCorpus(const std::string& name, int classes, const Change& change = {}, int merged = 1) {
     std::normal_distribution<float> noise(0, 0.7F);
     TableWriter writer("ark:" + name + ".ark");
@@ -31,7 +32,8 @@ class FineTuning : public InScratchFolder {
       labels += fmt::format("u{}", u);
       for (int t = 0; t < kFrames; ++t) {
         const int c = (u + t / 10) % classes;
-        for (int d = 0; d < kDim; ++d) features(t, d) = static_cast<float>(15 + (d == 0 ? 3 * c : 0)) + noise(random_);
+        for (int d = 0; d < kDim; ++d)
+          features(t, d) = static_cast<float>(15 + (d == 0 ? 3 * c : 0)) + noise(random_);
         labels += fmt::format(" {}", labels_[name].emplace_back(c / merged));
       }
       labels += "\n";
@@ -42,9 +44,10 @@ class FineTuning : public InScratchFolder {
     PutFile(name + ".ali", labels);
   }
 
-  static std::string Command(const std::string& options, const std::string& data, const std::string& model_and_run) {
-    return fmt::format("nnet-train --use-gpu=false --minibatch-size=32 {0} ark:{1}.ark ark:{1}.ali {2}", options, data,
-                       model_and_run);
+  static std::string Command(const std::string& options, const std::string& data,
+                             const std::string& model_and_run) {
+    return fmt::format("nnet-train --use-gpu=false --minibatch-size=32 {0} ark:{1}.ark ark:{1}.ali {2}",
+                       options, data, model_and_run);
   }
 
   // Trains `old` on the corpus `all`. The BLSTM's transform keeps the dimension.
@@ -83,8 +86,10 @@ TEST_F(FineTuning, ARunsDirectoryBringsItsTransformAndOptimiserAndAGentlerRate) 
   EXPECT_EQ(OptionOf("new", "--optimizer"), "adamw");
   EXPECT_EQ(OptionOf("new", "--learn-rate"), "0.0005");
 
-  EXPECT_THAT(FailureOf(Command("", "all", "old/final.nnet bare")), testing::HasSubstr("final.feature_transform"));
-  Succeeds(Command("--max-epochs=2 --feature-transform=old/final.feature_transform", "all", "old/final.nnet named"));
+  EXPECT_THAT(FailureOf(Command("", "all", "old/final.nnet bare")),
+              testing::HasSubstr("final.feature_transform"));
+  Succeeds(Command("--max-epochs=2 --feature-transform=old/final.feature_transform", "all",
+                   "old/final.nnet named"));
   EXPECT_TRUE(FileBytes("named/final.nnet") == FileBytes("new/final.nnet"));
   Succeeds(Command("--max-epochs=1 --momentum=0.5", "all", "old momentum"));
   EXPECT_EQ(OptionOf("momentum", "--optimizer"), "sgd");
@@ -103,7 +108,8 @@ TEST_F(FineTuning, RunsOfTheFirstReleaseAreReadAndResumed) {
   checkpoint.identity.erase("--freeze");
   checkpoint.history.back().verdict = Verdict::kAccepted;
   WriteCheckpoint(checkpoint, "begun/checkpoint");
-  EXPECT_THAT(Succeeds(Command(options, "all", "old/final.nnet begun")).log, testing::HasSubstr("finished already"));
+  EXPECT_THAT(Succeeds(Command(options, "all", "old/final.nnet begun")).log,
+              testing::HasSubstr("finished already"));
 }
 
 TEST_F(FineTuning, AModelThatNoEpochImprovesIsKept) {
@@ -125,7 +131,8 @@ TEST_F(FineTuning, TheHtkKeysComeAlong) {
   PutFile("ali", labels);
   PutFile("keys", "TARGETKIND = MFCC_D\n");
   Succeeds(
-      "nnet-train --use-gpu=no --arch=dnn --width=4 --max-epochs=0 --htk-config=keys htk:list ark:ali - old &&"
+      "nnet-train --use-gpu=no --arch=dnn --width=4 --max-epochs=0 --htk-config=keys htk:list ark:ali - old "
+      "&&"
       "nnet-train --use-gpu=no --max-epochs=1 htk:list ark:ali old new &&"
       "nnet-evaluate --use-gpu=no new htk:list ark:ali");
   EXPECT_EQ(FileBytes("new/final.htk_config"), FileBytes("old/final.htk_config"));
@@ -148,7 +155,8 @@ TEST_F(FineTuning, AClassThatTheDataLacksDoesNotWinByItsPrior) {
 TEST_F(FineTuning, ANewOutputLayerLearnsOtherTargetsOverFrozenLayers) {
   TrainOld("--arch=tdnn --layers=2 --num-streams=2");
   MakeCorpus("pairs", 4, {}, /*merged=*/2);
-  Succeeds(Command("--new-output-layer --freeze --learn-rate=0.02 --max-epochs=8 --num-streams=2", "pairs", "old new"));
+  Succeeds(Command("--new-output-layer --freeze --learn-rate=0.02 --max-epochs=8 --num-streams=2", "pairs",
+                   "old new"));
   EXPECT_GT(PercentRight("--log-likelihoods new", "pairs"), 90);
   EXPECT_EQ(ModelBundle::Load("new").network.OutputDim(), 2);
   const auto lower = [](const std::string& run, int removed) {
@@ -160,7 +168,8 @@ TEST_F(FineTuning, ANewOutputLayerLearnsOtherTargetsOverFrozenLayers) {
   EXPECT_TRUE(lower("some", 7) == lower("old", 7));
   EXPECT_FALSE(lower("some", 2) == lower("old", 2));
   EXPECT_THAT(FailureOf(Command("--freeze=10", "all", "old none")), testing::HasSubstr("nothing to train"));
-  EXPECT_THAT(FailureOf(Command("--freeze=some", "all", "old none")), testing::HasSubstr("--freeze: expected"));
+  EXPECT_THAT(FailureOf(Command("--freeze=some", "all", "old none")),
+              testing::HasSubstr("--freeze: expected"));
 }
 
 TEST_F(FineTuning, AnOutputLayerGainsOrLosesItsSoftmaxWithTheObjective) {
@@ -196,7 +205,8 @@ TEST_F(FineTuning, ProgramsThatWriteOneModelPutTheRunsTransformInIt) {
   PutFile("nothing", "<window> 4 4 v 4 1 1 1 1");
   for (const std::string command : {"nnet-copy old", "nnet-set-learnrate old", "nnet-concat old nothing"}) {
     Succeeds(command + " one && nnet-forward one ark:all.ark ark:scores");
-    EXPECT_THAT(ValuesIn("ark:scores"), testing::Pointwise(testing::FloatNear(1e-5F), ValuesIn("ark:expected")));
+    EXPECT_THAT(ValuesIn("ark:scores"),
+                testing::Pointwise(testing::FloatNear(1e-5F), ValuesIn("ark:expected")));
   }
   EXPECT_EQ(Succeeds("nnet-info old").out, Succeeds("nnet-info old/final.nnet").out);
   std::filesystem::remove("old/final.nnet");
@@ -251,7 +261,8 @@ TEST_F(FineTuning, TheReportListsWhatThePermissiveFlagPassedOver) {
 
 TEST_F(FineTuning, ABadLabelsFrameIsNamed) {
   MakeCorpus("all", 4);
-  EXPECT_THAT(FailureOf(Command("--arch=dnn --num-outputs=3", "all", "- old")), testing::HasSubstr("at frame 30 "));
+  EXPECT_THAT(FailureOf(Command("--arch=dnn --num-outputs=3", "all", "- old")),
+              testing::HasSubstr("at frame 30 "));
 }
 
 TEST_F(FineTuning, ALongCvUtteranceDoesNotTakeTheMemoryOfAllItsScores) {
@@ -259,7 +270,8 @@ TEST_F(FineTuning, ALongCvUtteranceDoesNotTakeTheMemoryOfAllItsScores) {
   GTEST_SKIP() << "a sanitizer's own memory is beyond the limit";
 #endif
   MakeCorpus("all", 4);
-  Succeeds("(echo 'u ['; yes 15 15 15 | head -20000; echo ']') >cv.ark; echo u $(yes 0 | head -20000) >cv.ali");
+  Succeeds(
+      "(echo 'u ['; yes 15 15 15 | head -20000; echo ']') >cv.ark; echo u $(yes 0 | head -20000) >cv.ali");
   Succeeds("ulimit -d 600000; " + Command("--arch=dnn --layers=1 --width=4 --num-outputs=9000 --max-epochs=0 "
                                           "--cv-features=ark:cv.ark --cv-targets=ark:cv.ali",
                                           "all", "- old"));
@@ -285,13 +297,14 @@ TEST_F(FineTuning, KaldisCmvnOptionsSayWhatTheFeaturesShouldBe) {
 
 // The transform takes a small difference of two large values, which no narrow type can hold.
 TEST_F(FineTuning, NnetForwardKeepsTheTransformInFp32) {
-  PutFile("transform",
-          "<Nnet> <LinearTransform> 2 3 [\n 1 -1 0\n 0 0 0.001 ] <Splice> 4 2 [ 0 1 ] </Nnet>");
+  PutFile("transform", "<Nnet> <LinearTransform> 2 3 [\n 1 -1 0\n 0 0 0.001 ] <Splice> 4 2 [ 0 1 ] </Nnet>");
   PutFile("nnet", "<Nnet> <LinearTransform> 1 4 [\n 1 0 1 0 ] </Nnet>");
   PutFile("feats", "empty [ ]\nu [\n 1000.5 1000 -1000\n 1000.25 1000 -1000 ]\n");
   for (const std::string precision : {"bf16", "int8"}) {
-    Succeeds("nnet-forward --precision=" + precision + " --feature-transform=transform nnet ark:feats ark:scores");
-    EXPECT_THAT(ValuesIn("ark:scores"), testing::Pointwise(testing::FloatNear(0.02F), {0.75F, 0.5F})) << precision;
+    Succeeds("nnet-forward --precision=" + precision +
+             " --feature-transform=transform nnet ark:feats ark:scores");
+    EXPECT_THAT(ValuesIn("ark:scores"), testing::Pointwise(testing::FloatNear(0.02F), {0.75F, 0.5F}))
+        << precision;
   }
 }
 
