@@ -33,7 +33,7 @@ double Quantile(std::vector<T>& values, double share) {
 
 WildValueFinder::WildValueFinder(const ExampleStore& store, int dim, Ranks& ranks) {
   constexpr int kUtterances = 256, kFramesOfEach = 32;
-  constexpr double kTimesTheUsualReach = 100;  // For Gaussian features, about 400 standard deviations.
+  constexpr double kLeastLimit = 100;
   const std::vector<int> sample = EvenlySpaced(store.Size(), std::max(kUtterances / ranks.Count(), 1));
   std::vector<float> frames;
   for (const int number : sample) {
@@ -45,12 +45,12 @@ WildValueFinder::WildValueFinder(const ExampleStore& store, int dim, Ranks& rank
   if (frames.empty()) return;
   MeasureRanges(frames, dim);
 
-  // Features with long tails, such as power spectra, reach far in most utterances.
+  // Features with long tails, such as power spectra, reach far in most utterances, and much further in some.
   std::vector<double> reaches;
   reaches.reserve(sample.size());
   for (const int number : sample) reaches.push_back(FarthestIn(store.Read({&number, 1}).features).reach);
   reaches = FromAllRanks(ranks, reaches);
-  limit_ = kTimesTheUsualReach * std::max(Quantile(reaches, 0.5), 1.0);
+  limit_ = kLeastLimit * std::pow(std::max(Quantile(reaches, 0.5), 1.0), 2);
 }
 
 void WildValueFinder::MeasureRanges(std::span<const float> frames, int dim) {

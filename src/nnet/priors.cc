@@ -42,11 +42,18 @@ std::vector<float> WithUnseenClassesNeutral(std::vector<float> counts) {
 }
 
 std::vector<float> CountsAfterFurtherTraining(std::span<const float> before, std::span<const float> now) {
-  const double scale = TotalOfCounts(now) / TotalOfCounts(before);
-  std::vector<float> counts(now.size());
-  std::ranges::transform(before, now, counts.begin(), [&](float old_count, float new_count) {
-    return static_cast<float>((scale * old_count + new_count) / 2);
-  });
+  double seen_before = 0, seen_now = 0;  // The totals of the classes that the new data has.
+  for (std::size_t c = 0; c < now.size(); ++c) {
+    if (now[c] == kCountOfUnseenClass) continue;
+    seen_before += before[c];
+    seen_now += now[c];
+  }
+  std::vector<float> counts(before.begin(), before.end());
+  for (std::size_t c = 0; c < now.size(); ++c) {
+    if (now[c] == kCountOfUnseenClass) continue;
+    const double scaled = seen_before > 0 ? now[c] * seen_before / seen_now : now[c];
+    counts[c] = static_cast<float>((before[c] + scaled) / 2);
+  }
   return counts;
 }
 

@@ -28,9 +28,9 @@ TEST(ClassCounts, OfUnseenClassesBecomeTheMeanOfTheOthers) {
   EXPECT_EQ(WithUnseenClassesNeutral({10.5F, 0.5F, 30.5F}), (std::vector{10.5F, 20.5F, 30.5F}));
 }
 
-TEST(ClassCounts, AfterFurtherTrainingWeighBothSetsEqually) {
-  EXPECT_EQ(CountsAfterFurtherTraining(std::vector<float>{3000, 1000}, std::vector<float>{8, 0}),
-            (std::vector<float>{7, 1}));
+TEST(ClassCounts, AfterFurtherTrainingWeighBothSetsEquallyAndKeepWhatIsLacking) {
+  EXPECT_EQ(CountsAfterFurtherTraining(std::vector<float>{3000, 1000, 700}, std::vector<float>{4, 4, 0.5F}),
+            (std::vector<float>{2500, 1500, 700}));
 }
 
 TEST(LogPriors, RefuseCountsThatAreNoDistribution) {

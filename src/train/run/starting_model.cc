@@ -47,8 +47,10 @@ void FitStartingModel(ModelBundle& model, const StartOptions& options, const Hos
 }
 
 bool BeganWithoutInheriting(const std::filesystem::path& directory) {
-  return HasFile(directory, kCheckpoint) &&
-         !ReadCheckpoint(FileIn(directory, kCheckpoint)).identity.contains("--freeze");
+  if (!HasFile(directory, kCheckpoint)) return false;
+  const std::string name = FileIn(directory, kCheckpoint);
+  InputFiles::AllowReplacing(name);
+  return !ReadCheckpoint(name).identity.contains("--freeze");
 }
 
 }  // namespace senone
