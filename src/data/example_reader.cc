@@ -268,6 +268,13 @@ void ExampleReader::Finish() {
   if (!features_->IsFiltered()) RequireAny(counts_);
 }
 
+std::vector<SkippedUtterance> ExampleReader::PassedOver() const {
+  std::vector<SkippedUtterance> entries;
+  for (const auto& [key, reason] : features_->Skipped())
+    entries.push_back({key.empty() ? features_->Name() : key, reason});
+  return entries;
+}
+
 void ExampleReader::RequireAny(const UtteranceCounts& counts) const {
   if (first_key_.empty()) Fail("{} holds no utterances", features_->Name());
   if (counts.used > 0) return;

@@ -89,6 +89,9 @@ class ExampleReader {
     return last_used_;
   }  // The name of the last utterance that Read gave.
 
+  // At the end: the entries of the features' table that could not be read, and that it excused.
+  std::vector<SkippedUtterance> PassedOver() const;
+
   // At the end: fails if, by those counts, there is no utterance to use.
   void RequireAny(const UtteranceCounts& counts) const;
   void RequireMost(const UtteranceCounts& counts) const;  // Also if more were skipped than used.

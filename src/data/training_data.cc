@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <numeric>
+#include <set>
 #include <sstream>
 #include <utility>
 
@@ -215,6 +216,10 @@ void TrainingData::CheckCounts(const ExampleReader& reader, const UtteranceCount
   std::int64_t own_frames = 0;
   for (const OwnUtterance& utterance : own) own_frames += lengths_[utterance.number];
   skipped_.insert(skipped_.end(), counts.skipped.begin(), counts.skipped.end());
+  std::set<std::string> listed;  // Every rank meets the damage in an archive.
+  for (const SkippedUtterance& entry : OfAllRanks(ranks_, {.skipped = reader.PassedOver()}).skipped) {
+    if (listed.insert(entry.key).second) skipped_.push_back(entry);
+  }
   Log("Read {} utterances ({} frames); skipped {} with no targets and {} with other faults", counts.used,
       ranks_.Sum(own_frames), counts.without_targets, counts.with_other_errors);
 }
