@@ -19,9 +19,9 @@ constexpr float kCountOfUnseenClass = 0.5F;
 // that class win. Such classes get the mean count of the others.
 std::vector<float> WithUnseenClassesNeutral(std::vector<float> counts);
 
-// A network that was trained further holds priors somewhere between those of its old and its new data. A class
-// that the new data lacks keeps its count. The others share their old total by the mean of their old and new
-// proportions, which is never below half of either, so no class gains much from its prior.
+// A network that was trained further holds priors somewhere between those of its old and its new data. A
+// class that the new data lacks keeps its count. The others share their old total by the mean of their old
+// and new proportions, which is never below half of either, so no class gains much from its prior.
 std::vector<float> CountsAfterFurtherTraining(std::span<const float> before, std::span<const float> now);
 
 }  // namespace senone
