@@ -3,7 +3,6 @@
 #include <memory>
 #include <utility>
 
-#include "audio/audio_features.h"
 #include "base/log.h"
 #include "cli/device_options.h"
 #include "cli/rank_options.h"
@@ -153,7 +152,9 @@ void Train(CommandLine& command_line, RankOptions& rank_options) {
   device.Register(command_line);
   rank_options.Register(command_line, options.run.block_frames);
   const auto arguments = command_line.Parse(2, 4);
-  if (arguments.size() < 4 && !IsAudioInput(arguments[0])) command_line.FailWithUsage();
+  // A table, with an argument missing. Anything else is meant as a data directory, and is checked as one.
+  if (arguments.size() < 4 && arguments[0].contains(':') && !fs::is_directory(arguments[0]))
+    command_line.FailWithUsage();
   const std::string model_name = TakeArguments(arguments, options), &directory = arguments.back();
   if (directory.empty()) Fail("<exp-dir> is empty; write . for the current directory");
   options.Check(model_name);

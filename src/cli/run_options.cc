@@ -214,7 +214,11 @@ void RunOptions::CheckSharing(const std::string& model_argument) const {
     Fail("--batching=online has no gradients to sum, as it updates after every frame; use --sync=bmuf");
   if (trainer.sharing.ranks->Count() == 1) return;
   if (!start.architecture) RequireReadableAgain(model_argument, "each rank reads it");
-  if (!start.transform_name.empty()) RequireReadableAgain(start.transform_name, "each rank reads it");
+  const auto text = [&](const std::string& targets) { return HasTranscripts() ? TextFileOf(targets) : ""; };
+  for (const std::string& name : {start.transform_name, transcripts.lexicon, transcripts.utt2spk,
+                                  transcripts.noise, text(data.tables.targets), text(data.cv_targets)}) {
+    if (!name.empty()) RequireReadableAgain(name, "each rank reads it");
+  }
 }
 
 std::int64_t RunOptions::MemoryLimit(const Device& device, Ranks& ranks) const {

@@ -44,15 +44,14 @@ AugmentOptions ParseAugmentation(const std::string& text) {
   return options;
 }
 
-// Kaldi's scripts would give a text file as ark:text or ark,t:text.
+}  // namespace
+
 std::string TextFileOf(const std::string& argument) {
   for (const std::string_view prefix : {"ark:", "ark,t:"}) {
     if (argument.starts_with(prefix)) return argument.substr(prefix.size());
   }
   return argument;
 }
-
-}  // namespace
 
 void TranscriptOptions::Register(CommandLine& command_line) {
   command_line.Add("lexicon", &lexicon,

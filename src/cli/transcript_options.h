@@ -31,4 +31,7 @@ struct TranscriptOptions {
   void FitRun(std::int64_t frames, std::optional<int> given_batch_frames, TrainingRunOptions& run) const;
 };
 
+// Kaldi's scripts would give a text file as ark:text or ark,t:text.
+std::string TextFileOf(const std::string& argument);
+
 }  // namespace senone

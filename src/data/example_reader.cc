@@ -161,7 +161,7 @@ void ExampleReader::Append(const FeaturePrefetcher::Entry& entry, Examples& exam
               [&, count = frames] { AppendAllTargets(*targets, count, examples); });
   AppendFeatures(features, frames, examples);
   ++counts_.used;
-  last_used_ = name;
+  last_used_ = utterance;
   LogDetail("{}: {} frames{}", features_->Where(name), frames,
             frames < longest ? fmt::format(", cut from {} within --length-tolerance", longest) : "");
 }
@@ -191,7 +191,7 @@ void ExampleReader::AppendTranscribed(const FeaturePrefetcher::Entry& entry, con
   examples.fewest_frames.push_back(fewest_frames);
   AppendFeatures(entry.features, frames, examples);
   ++counts_.used;
-  last_used_ = name;
+  last_used_ = entry.id;
 }
 
 void ExampleReader::AppendAllTargets(const Posterior& targets, int frames, Examples& examples) {

@@ -85,9 +85,7 @@ class ExampleReader {
   const DataShape& Shape() const { return shape_; }  // With what it has learned from the data.
   const TargetTable::Traits& Targets() const { return targets_->GetTraits(); }
   const UtteranceCounts& Counts() const { return counts_; }
-  const std::string& LastUsed() const {
-    return last_used_;
-  }  // The name of the last utterance that Read gave.
+  const UtteranceId& LastUsed() const { return last_used_; }  // The last that Read gave.
 
   // At the end: the entries of the features' table that could not be read, and that it excused.
   std::vector<SkippedUtterance> PassedOver() const;
@@ -116,7 +114,8 @@ class ExampleReader {
   std::optional<TableLookup<float>> utterance_weights_;
   FeaturePrefetcher prefetcher_{*features_};
   UtteranceCounts counts_;
-  std::string first_key_, last_used_;
+  std::string first_key_;
+  UtteranceId last_used_;
   std::unordered_set<std::string> keys_;
   bool finished_ = false;
 };

@@ -31,9 +31,12 @@ void RequireTablesReadableAgain(std::initializer_list<std::string> tables, const
 void CheckTablesThatAreReadAgain(const TrainingDataOptions& options, const Ranks& ranks) {
   const DataOptions& tables = options.tables;
   if (ranks.Count() > 1) {
-    RequireTablesReadableAgain({tables.features, tables.targets, options.cv_features, options.cv_targets,
-                                tables.frame_weights, tables.utterance_weights},
-                               tables.label_map, "each rank reads it");
+    RequireTablesReadableAgain(
+        {tables.features, options.cv_features, tables.frame_weights, tables.utterance_weights},
+        tables.label_map, "each rank reads it");
+    // Transcripts are plain files, and have been read by now.
+    if (!options.spoken)
+      RequireTablesReadableAgain({tables.targets, options.cv_targets}, "", "each rank reads it");
   }
   if (!options.cv_features.empty()) {
     RequireTablesReadableAgain({options.cv_targets.empty() && !options.spoken ? tables.targets : "",
@@ -124,9 +127,9 @@ std::vector<int> TrainingData::ReadTables(DataOptions tables, const DataShape& e
   // One at a time, so that the fingerprint does not depend on any window's size.
   for (Examples one = reader.Read(1); !one.lengths.empty(); one = reader.Read(1)) {
     own.push_back(
-        {store_->Size(), deals ? dealer.Count(one.lengths[0]) : std::ssize(own), reader.LastUsed()});
+        {store_->Size(), deals ? dealer.Count(one.lengths[0]) : std::ssize(own), reader.LastUsed().Name()});
     Keep(one);
-    if (spoken_) spoken_->Note(reader.LastUsed(), one);
+    if (spoken_) spoken_->Note(reader.LastUsed().key, one);
   }
   dealer.Finish();
   AgreeOnShape(tables, reader);

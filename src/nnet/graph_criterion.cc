@@ -1,6 +1,7 @@
 #include "nnet/graph_criterion.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "cumatrix/ops/graph_ops.h"
@@ -23,12 +24,22 @@ class TrellisMemory {
   DeviceMemory values_, totals_;
 };
 
-// The phones that a stream's guesses stand for; see GuessPhones.
-std::vector<int> PhonesOf(std::span<const int> guesses, int stream, int streams, int frames) {
+// What each output counts as in GuessPhones. CTC merges only repeats of one output, and two outputs of a
+// letter may follow each other, so there each stands for itself.
+std::vector<int> GuessOfEachOutput(const GraphObjective& objective) {
+  std::vector<int> guesses = objective.phone_of_output;
+  if (objective.denominator.empty()) std::iota(guesses.begin(), guesses.end(), 0);
+  return guesses;
+}
+
+// The phones that a stream's guesses stand for.
+std::vector<int> PhonesOf(const GraphObjective& objective, std::span<const int> guesses, int stream,
+                          int streams, int frames) {
   std::vector<int> phones;
   for (int t = 0, last = 0; t < frames; ++t) {
     const int guess = guesses[t * streams + stream];
-    if (guess >= 2 && (guess / 2 != last / 2 || guess > last)) phones.push_back(guess / 2);
+    const int phone = objective.denominator.empty() ? objective.phone_of_output[guess / 2] : guess / 2;
+    if (phone > 0 && (guess / 2 != last / 2 || guess > last)) phones.push_back(phone);
     last = guess;
   }
   return phones;
@@ -43,7 +54,7 @@ class GraphCriterion final : public Criterion<T> {
         denominator_(denominator_memory_.Upload(objective.denominator)),
         denominator_states_(objective.denominator.empty() ? 0
                                                           : GraphView(objective.denominator.data()).states),
-        phone_of_output_(phone_memory_.Upload(objective.phone_of_output)),
+        phone_of_output_(phone_memory_.Upload(GuessOfEachOutput(objective))),
         phones_(std::ranges::max(objective.phone_of_output) + 1) {}
 
   // Room for the numerators only grows, and by half at least, so that few recordings are made in vain.
@@ -91,7 +102,7 @@ class GraphCriterion final : public Criterion<T> {
       const auto frames = static_cast<int>(std::lround(of_streams[s].weight / utterance.weight));
       const auto [edits, phones] =
           objective_.judge(utterance.number, of_streams[s].loss / of_streams[s].weight,
-                           PhonesOf(guesses, s, shape.streams, frames));
+                           PhonesOf(objective_, guesses, s, shape.streams, frames));
       reviewed_.phone_errors += edits;
       reviewed_.phones += phones;
     }

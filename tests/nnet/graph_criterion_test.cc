@@ -118,8 +118,7 @@ class CriterionRunner {
   CriterionRunner(Device& device, const HmmGraph& denominator, int outputs, GraphObjective::Judge judge = {})
       : device_(device),
         objective_{denominator.states.empty() ? std::vector<std::int32_t>{} : PackedWithLeak(denominator),
-                   kLikelihoodShare, PhonesOfOutputs(outputs, denominator.states.empty() ? 1 : 2),
-                   std::move(judge)} {}
+                   kLikelihoodShare, PhonesOfOutputs(outputs), std::move(judge)} {}
 
   // The padding has large outputs, and must get a derivative of zero.
   GraphOutcome Run(const std::vector<GraphCase>& cases, bool training = true) {
@@ -166,9 +165,9 @@ class CriterionRunner {
   const PassTotals& Totals() const { return totals_; }
 
  private:
-  static std::vector<int> PhonesOfOutputs(int outputs, int of_each) {
+  static std::vector<int> PhonesOfOutputs(int outputs) {
     std::vector<int> phones(outputs);
-    for (int c = 0; c < outputs; ++c) phones[c] = c / of_each;
+    for (int c = 0; c < outputs; ++c) phones[c] = c / 2;
     return phones;
   }
 
@@ -347,7 +346,8 @@ TEST_P(GraphCriteria, PassOnOutputsThatAreNotFinite) {
   }
 }
 
-// In MMI phone p has the outputs 2p and 2p + 1, and in CTC the output p.
+// Phone p has the outputs 2p and 2p + 1. In MMI they are for its first frame and for later ones. In CTC they
+// are variants, which need no blank between them.
 TEST_P(GraphCriteria, TellTheJudgeTheLikeliestPhones) {
   HmmGraph free_loop;
   for (int p = 0; p < 3; ++p) {
@@ -355,7 +355,7 @@ TEST_P(GraphCriteria, TellTheJudgeTheLikeliestPhones) {
     for (int next = 0; next < 3; ++next) free_loop.arcs.push_back({p, next, 0.3});
   }
   for (const auto& [denominator, best] :
-       {std::pair<HmmGraph, std::vector<int>>{{}, {0, 1, 1, 0, 1, 2, 2, 0, 0, 2}},
+       {std::pair<HmmGraph, std::vector<int>>{{}, {0, 2, 2, 3, 3, 4, 4, 0, 0, 4}},
         {free_loop, {0, 2, 3, 2, 3, 4, 5, 0, 1, 4}}}) {
     const GraphCase spoken{NumeratorFor(denominator, 4, 6),
                            Tabulate(10, 6, [&](int t, int c) { return c == best[t] ? 20 : 0; }), 0.5F};

@@ -9,6 +9,7 @@
 #include "data/corpus_folder.h"
 #include "data/spoken_corpus.h"
 #include "support/device_fixture.h"
+#include "support/matrices.h"
 #include "support/random_model.h"
 #include "train/epoch.h"
 
@@ -54,7 +55,7 @@ class TranscribedTraining : public DeviceTest {
     utterances_ = AllOf(StreamToDevice(device(),
                                        [&] {
                                          Examples one = reader.Read(1);
-                                         if (!one.lengths.empty()) corpus_->Note(reader.LastUsed(), one);
+                                         if (!one.lengths.empty()) corpus_->Note(reader.LastUsed().key, one);
                                          return one;
                                        },
                                        {}));
