@@ -43,6 +43,16 @@ inline std::string FailureOf(const std::string& command) {
   return outcome.log.substr(std::min(outcome.log.find("ERROR ("), outcome.log.size()));
 }
 
+inline bool BuiltWithMpi() { return std::filesystem::exists(SENONE_BIN_DIR "/../lib/libsenone-mpi.so"); }
+
+inline std::string Mpirun(int ranks) {
+  // Open MPI leaks, which a sanitizer would hold against the program.
+  return fmt::format(
+      "ASAN_OPTIONS=detect_leaks=0 timeout 120 mpirun --allow-run-as-root --oversubscribe --bind-to none -np "
+      "{} ",
+      ranks);
+}
+
 inline std::vector<float> ValuesIn(const std::string& rspecifier) {
   std::vector<float> values;
   TableReader reader(rspecifier);

@@ -18,14 +18,6 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::Pointwise;
 
-std::string Mpirun(int ranks) {
-  // Open MPI leaks, which a sanitizer would hold against the program.
-  return fmt::format(
-      "ASAN_OPTIONS=detect_leaks=0 timeout 120 mpirun --allow-run-as-root --oversubscribe --bind-to none -np "
-      "{} ",
-      ranks);
-}
-
 int Occurrences(const std::string& text, const std::string& part) {
   int count = 0;
   for (auto at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
@@ -36,8 +28,7 @@ class RanksTest : public TrainProgramTest, public testing::WithParamInterface<Ba
  protected:
   void SetUp() override {
     TrainProgramTest::SetUp();
-    if (!std::filesystem::exists(SENONE_BIN_DIR "/../lib/libsenone-mpi.so"))
-      GTEST_SKIP() << "this build has no MPI";
+    if (!BuiltWithMpi()) GTEST_SKIP() << "this build has no MPI";
     if (OnGpu() && Shell("cuda-gpu-available").status != 0) GTEST_SKIP() << "there is no GPU";
   }
 

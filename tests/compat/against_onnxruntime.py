@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Exports models with nnet-copy --format=onnx, and compares ONNX Runtime's outputs with nnet-forward's.
 
-    against_onnxruntime.py BIN [--only PATTERN] [--tolerance X] [-- PROGRAM-OPTION...]
+against_onnxruntime.py BIN [--only PATTERN] [--tolerance X] [-- PROGRAM-OPTION...]
 """
 
 from __future__ import annotations
@@ -45,6 +45,8 @@ BRANCHES = {  # Each takes half of the inputs.
     "behind": "Splice 6 <BuildVector> -2 1 </BuildVector>; Tanh 6",
     "pooling": "FramePoolingComponent 1 <FeatureDim> 1 <CentralOffset> [ 0 ] <PoolSize> [ 2 ]",
     "summary": "Lstm 3 <LastOutputOnly> T",
+    "factored": f"Splice 6 <BuildVector> -1 2 </BuildVector>; {AFFINE.format(3)}; Relu 3; BatchNorm 3",
+    "memory": f"Lstm 3 {WIDE}",
 }
 
 
@@ -54,6 +56,14 @@ def parallel(outputs: int, *branches: str) -> str:
 
 def splice(*offsets: int, dim: int = INPUTS) -> str:
     return f"Splice {dim * len(offsets)} <BuildVector> {' '.join(map(str, offsets))} </BuildVector>"
+
+
+def strided(stride: int, *offsets: int, dim: int = INPUTS) -> str:
+    return f"Strided{splice(*offsets, dim=dim)} <Stride> {stride}"
+
+
+def bypass(branch: str) -> str:
+    return f"Bypass 3 <Scale> 0.66 <NestedNnetProto> {branch}"
 
 
 def lstm_with(gate: str, cell_input: str, cell_output: str) -> str:
@@ -96,6 +106,13 @@ CASES = {
         True,
     ),
     "parallel": Case(f"{parallel(11, 'ahead', 'behind')}; {HEAD}", ("Scan",), True),
+    "batch-norm": Case(f"BatchNorm 6; {splice(-1, 0, 1)}; {CONVOLUTION}; BatchNorm 20 <Channels> 4"),
+    "tdnnf": Case(f"{strided(3, -1, 0, 1)}; {AFFINE.format(3)}; {bypass('factored')}; {bypass('factored')}; {HEAD}"),
+    "strided-lstm": Case(f"{strided(3, -2, 0, 1)}; Lstm 4 {WIDE}; {HEAD}", ("LSTM",), True),
+    "strides-without-context": Case(f"{strided(2, 0)}; {PROJECTED}; {strided(4, 0, dim=5)}", ("Scan",), True),
+    "strides-to-one-side": Case(f"{strided(3, 1, 4)}; Lstm 4 {WIDE}; {strided(2, -3, dim=4)}", ("LSTM",), True),
+    "strided-blstmp": Case(f"{strided(2, 0, 1)}; BlstmProjected 10 <CellDim> 8 {WIDE}", ("Scan",)),
+    "bypassed-lstm": Case(f"{strided(3, 0, 1)}; {AFFINE.format(3)}; {bypass('factored')}; {bypass('memory')}", ("LSTM",), True),
 }
 
 
@@ -194,10 +211,11 @@ def check_case(case: Case, setup: Setup) -> str:
     return report
 
 
-def check_architecture(architecture: str, setup: Setup) -> str:
-    utterances = random_utterances([20] * 30, INPUTS)
-    data = setup.write_features(utterances), setup.write_labels({key: x.argmax(1) for key, x in utterances.items()})
-    setup.run("nnet-train", f"--arch={architecture}", "--width=16", "--max-epochs=2", *data, "-", "exp")
+def check_architecture(architecture: str, stride: int, setup: Setup) -> str:
+    utterances = random_utterances([20] * 30, 16 if architecture == "cnn-tdnnf" else INPUTS)
+    labels = {key: np.minimum(x.argmax(1), 2) for key, x in utterances.items()}  # Uneven, so that any network gains.
+    data = setup.write_features(utterances), setup.write_labels(labels)
+    setup.run("nnet-train", f"--arch={architecture}", f"--stride={stride}", "--width=16", "--max-epochs=8", *data, "-", "exp")
     return check_export(["--log-likelihoods", "exp"], architecture in ("rnn", "lstm"), setup)[1]
 
 
@@ -284,8 +302,8 @@ def check_linking(setup: Setup) -> str:
 def checks() -> Iterator[Check]:
     for name, case in CASES.items():
         yield f"model/{name}", partial(check_case, case)
-    for architecture in ("dnn", "tdnn", "rnn", "lstm", "blstm"):
-        yield f"arch/{architecture}", partial(check_architecture, architecture)
+    for architecture, stride in itertools.product(("dnn", "tdnn", "rnn", "lstm", "blstm", "tdnnf", "cnn-tdnnf"), (1, 3)):
+        yield f"arch/{architecture}/stride-{stride}", partial(check_architecture, architecture, stride)
     counts = "--class-frame-counts=counts"
     yield "scoring/posteriors", partial(check_scoring, [])
     yield "scoring/log", partial(check_scoring, ["--apply-log"])

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compares <Lstm>, as tools/import_pytorch_lstm.py makes it, with PyTorch's nn.LSTM in float64.
+"""Compares <Lstm>, as tools/import_pytorch_lstm.py makes it, with PyTorch's nn.LSTM in float64, and CTC with its ctc_loss.
 
     against_pytorch.py BIN [--only PATTERN] [--tolerance X] [-- PROGRAM-OPTION...]
 
@@ -9,6 +9,7 @@ The options go to nnet-forward and the trainers. The default tolerance is for fp
 
 from __future__ import annotations
 
+import json
 import runpy
 import sys
 from collections.abc import Iterator
@@ -192,6 +193,46 @@ def check_classifier(direction: str, setup: Setup) -> str:
     return f"{correct} of {held_out} new utterances are classified correctly"
 
 
+def check_ctc(stride: int, sharpness: float, setup: Setup) -> str:
+    """One step of plain SGD on one batch. The transcripts have repeated letters, and one has no frame to spare."""
+    texts = {"utt000": "abba cab", "utt001": "c", "utt002": "aa ab", "utt003": "", "utt004": "bc cb a"}
+    utterances = random_utterances((70, 1, 5 * stride + 1, 9, 41), INPUTS)
+    units = ["sil", "a", "b", "c", "spn"]
+    torch.manual_seed(1)
+    layer = nn.Linear(INPUTS, len(units)).double()
+    layer.weight.data *= sharpness
+    rows = "\n".join(" ".join(map(str, row)) for row in layer.weight.tolist())
+    start = setup.scratch / "start"
+    start.mkdir()
+    (start / "final.units").write_text(f"topology ctc\nletters {' '.join(units)}\n")
+    (start / "final.feature_transform").write_text("<Nnet> </Nnet>\n")
+    (start / "final.nnet").write_text(
+        f"<StridedSplice> {INPUTS} {INPUTS} <Stride> {stride} [ 0 ]\n"
+        f"<AffineTransform> {len(units)} {INPUTS} [\n{rows} ] [ {' '.join(map(str, layer.bias.tolist()))} ]\n"
+        f"<Softmax> {len(units)} {len(units)}\n"
+    )
+    (setup.scratch / "text").write_text("".join(f"{key} {text}\n" for key, text in texts.items()))
+    frames = sum(len(x[::stride]) for x in utterances.values())
+    loss = torch.zeros((), dtype=torch.float64)
+    for key, features in utterances.items():
+        scores = layer(torch.tensor(features[::stride]).double()).log_softmax(1)
+        labels = torch.tensor([units.index(letter) for letter in texts[key].replace(" ", "")], dtype=torch.long)
+        loss += nn.functional.ctc_loss(scores, labels, (len(scores),), (len(labels),), reduction="sum")
+    expected = [gradient.numpy() for gradient in torch.autograd.grad(loss, (layer.weight, layer.bias))]
+
+    archive, rate = setup.write_features(utterances), 0.02
+    sgd = "--optimizer=sgd", "--momentum=0", f"--learn-rate={rate}", "--max-epochs=1", "--augment=none"
+    data = "--target-format=text", f"--cv-features={archive}", archive, "text"
+    setup.run("nnet-train", "--objective-function=ctc", *sgd, *data, start, "exp")
+    setup.run("nnet-copy", "--binary=false", "exp/final.nnet", "trained.nnet")
+    trained = tensors_in(setup.scratch / "trained.nnet")[-2:]
+    got = [(before.detach().numpy() - after) / rate for before, after in zip(layer.parameters(), trained, strict=True)]
+    scale = np.abs(expected[0]).max()
+    gradients = setup.require_close("gradients", [each / scale for each in got], [each / scale for each in expected])
+    initial = json.loads((setup.scratch / "exp/metrics.jsonl").read_text().splitlines()[0])["cv_loss"]
+    return f"{gradients}, {setup.require_close('losses', [np.array(initial * frames / loss.item())], [np.array(1)])}"
+
+
 def checks() -> Iterator[Check]:
     side_by_side = ["nnet-train-multistream-perutt", f"--num-streams={len(LENGTHS)}"]
     for name, design in DESIGNS.items():
@@ -205,6 +246,8 @@ def checks() -> Iterator[Check]:
         yield f"refusal/{name}", partial(check_refusal, saved, expected)
     for direction in ("forward", "both"):
         yield f"nnet-train/{direction}", partial(check_classifier, direction)
+    for name, stride, sharpness in (("plain", 1, 1), ("strided", 3, 1), ("sharp", 2, 8)):
+        yield f"ctc/{name}", partial(check_ctc, stride, sharpness)
 
 
 if __name__ == "__main__":
