@@ -26,10 +26,11 @@ add_folder(search USES language LIBRARIES Boost::headers nlohmann_json::nlohmann
 add_folder(model USES io LIBRARIES onnx_proto protobuf::libprotobuf)
 add_folder(nnet USES model)
 add_folder(bundle USES audio language nnet)
-add_folder(score USES bundle)
+add_folder(score USES bundle LIBRARIES OpenMP::OpenMP_CXX)
+add_folder(recognition USES score search)
 add_folder(data USES audio language nnet ranks)
 add_folder(train USES bundle data LIBRARIES Boost::headers nlohmann_json::nlohmann_json)
-add_folder(cli USES score search train LIBRARIES Boost::program_options)
+add_folder(cli USES recognition train LIBRARIES Boost::program_options)
 
 target_link_libraries(senone_base PUBLIC spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(senone_base PRIVATE SENONE_VERSION="${PROJECT_VERSION}")

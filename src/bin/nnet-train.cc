@@ -68,7 +68,10 @@ TrainingData ReadFrameTargets(RunOptions& options, ModelBundle& model, const Wor
     shape.num_outputs = options.num_outputs;
     model.units.reset();
   }
-  if (model.units) model.lexicon = model.LexiconOfRun();
+  if (model.units) {
+    model.lexicon = model.LexiconOfRun();
+    model.ngrams = model.NgramsOfRun();
+  }
   tables.front_end = model.front_end;
   return {options.data, shape, workplace.Scratch(), options.trainer.sharing};
 }

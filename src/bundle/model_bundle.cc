@@ -11,8 +11,10 @@
 #include "bundle/run_files.h"
 #include "io/table_specifier.h"
 #include "io/text_table.h"
+#include "io/unzipped.h"
 #include "io/value_reader.h"
 #include "io/value_writer.h"
+#include "language/arpa.h"
 #include "model/model_edits.h"
 #include "model/model_file.h"
 #include "nnet/priors.h"
@@ -164,6 +166,15 @@ Lexicon ModelBundle::LexiconOfRun() const {
   return run && HasFile(*run, kLexicon) ? Lexicon(FileIn(*run, kLexicon)) : Lexicon();
 }
 
+std::optional<Ngrams> ModelBundle::NgramsOfRun() const {
+  if (!run || !HasFile(*run, kLanguageModel)) return std::nullopt;
+  Input file(FileIn(*run, kLanguageModel));
+  return WithContext(file.Name(), [&] {
+    Input input(Unzipped(file));
+    return ReadArpa(input);
+  });
+}
+
 Model ModelBundle::AsOneModel() && {
   if (!transform.layers.empty()) CheckTransform();
   Freeze(transform.layers);
@@ -173,11 +184,16 @@ Model ModelBundle::AsOneModel() && {
 
 void ModelBundle::Write(const fs::path& directory) const {
   const auto file = [&](std::string_view name) { return FileIn(directory, name); };
-  for (const char* earlier_runs : {kClassCounts, kHtkConfig, kFrontEnd, kUnits, kLexicon})
+  for (const char* earlier_runs : {kClassCounts, kHtkConfig, kFrontEnd, kUnits, kLexicon, kLanguageModel})
     fs::remove(file(earlier_runs));
   if (front_end) WriteWhole(file(kFrontEnd), front_end->Text());
   if (units) WriteWhole(file(kUnits), UnitsText(*units));
   if (!lexicon.Words().empty()) WriteWhole(file(kLexicon), lexicon.Text());
+  if (ngrams) {
+    Output output(file(kLanguageModel));
+    WriteArpa(*ngrams, output);
+    output.Commit();
+  }
   if (!class_counts.empty())
     WriteText(file(kClassCounts), [&](ValueWriter writer) { writer.Vector(class_counts); });
   WriteText(file(kFeatureMoments), [&](ValueWriter writer) { writer.Matrix(ViewOf(feature_moments)); });

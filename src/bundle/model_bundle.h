@@ -10,6 +10,7 @@
 #include "audio/front_end.h"
 #include "io/htk/options.h"
 #include "language/lexicon.h"
+#include "language/ngrams.h"
 #include "language/units.h"
 #include "model/model.h"
 
@@ -35,6 +36,7 @@ struct ModelBundle {
   std::optional<FrontEnd> front_end;  // If it was trained on audio.
   std::optional<Units> units;         // If it was trained on transcripts.
   Lexicon lexicon;  // For writing. Few programs need a run's, so reading leaves that to LexiconOfRun.
+  std::optional<Ngrams> ngrams;                         // Of the transcripts; for writing too.
   std::map<std::string, std::string> training_options;  // By name, such as "--optimizer".
 
   // Where they came from.
@@ -55,6 +57,7 @@ struct ModelBundle {
   HtkOptions HtkOptionsFor(const std::string& features, const HtkOptions& given) const;
 
   Lexicon LexiconOfRun() const;  // Empty if it has none.
+  std::optional<Ngrams> NgramsOfRun() const;
 
   // The transform, frozen, and then the network: one model that needs no other file.
   Model AsOneModel() &&;

@@ -15,6 +15,7 @@ constexpr const char* kHtkConfig = "final.htk_config";
 constexpr const char* kFrontEnd = "final.front_end";
 constexpr const char* kUnits = "final.units";
 constexpr const char* kLexicon = "final.lexicon";
+constexpr const char* kLanguageModel = "final.lm";
 constexpr const char* kTrainingOptions = "training_options";
 constexpr const char* kCheckpoint = "checkpoint";
 constexpr const char* kMetrics = "metrics.jsonl";

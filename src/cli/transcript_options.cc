@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "bundle/run_files.h"
+#include "bundle/trained_words.h"
 #include "data/acoustics.h"
 
 namespace senone {
@@ -97,6 +98,7 @@ std::shared_ptr<SpokenCorpus> TranscriptOptions::Open(Objective objective, Train
                                                    model.units->GetInventory() != units.GetInventory());
   model.units = units;
   model.class_counts.clear();
+  KeepTrainedWords(transcripts, model);
   Log("The units are {} {} with {} variants, in {} outputs", units.NumPhones(),
       units.GetInventory().letters ? "letters" : "phones", units.GetInventory().variants.size(),
       units.NumOutputs());

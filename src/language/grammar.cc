@@ -11,6 +11,7 @@
 #include "io/unzipped.h"
 #include "language/arpa.h"
 #include "language/kneser_ney.h"
+#include "language/ngram_mixture.h"
 
 namespace senone {
 namespace {
@@ -122,6 +123,16 @@ class NgramCompiler {
   int state_ = 0;                        // That the latest arc leaves.
 };
 
+Ngrams EstimateFromLines(Input& input) {
+  KneserNey estimator;
+  while (const auto sentence = input.Line()) {
+    if (sentence->starts_with("\\1-grams:"))
+      Fail("this looks like an ARPA file, but it has no \\data\\ line");
+    estimator.AddSentence(*sentence);
+  }
+  return estimator.Estimate();
+}
+
 }  // namespace
 
 Grammar NgramGrammar(Ngrams ngrams) { return NgramCompiler(std::move(ngrams)).Compile(); }
@@ -156,18 +167,13 @@ Grammar PhraseGrammar(std::span<const std::vector<std::string>> phrases) {
   return grammar;
 }
 
-Grammar ReadLanguageModel(std::string_view name) {
+Grammar ReadLanguageModel(std::string_view name, std::span<const std::string> added_words) {
   Input file(name);
   return WithContext(file.Name(), [&] {
     Input input(Unzipped(file));
-    if (LooksLikeArpa(input)) return NgramGrammar(ReadArpa(input));
-    KneserNey estimator;
-    while (const auto sentence = input.Line()) {
-      if (sentence->starts_with("\\1-grams:"))
-        Fail("this looks like an ARPA file, but it has no \\data\\ line");
-      estimator.AddSentence(*sentence);
-    }
-    return NgramGrammar(estimator.Estimate());
+    Ngrams ngrams = LooksLikeArpa(input) ? ReadArpa(input) : EstimateFromLines(input);
+    AddUnigrams(added_words, ngrams);
+    return NgramGrammar(std::move(ngrams));
   });
 }
 

@@ -51,7 +51,8 @@ Grammar WordLoop(std::span<const std::string> words);
 Grammar PhraseGrammar(std::span<const std::vector<std::string>> phrases);
 
 // An ARPA file, or a sentence on each line to estimate a trigram from. Either may be compressed with gzip.
-Grammar ReadLanguageModel(std::string_view name);
+// Any of `added_words` that it lacks become unigrams.
+Grammar ReadLanguageModel(std::string_view name, std::span<const std::string> added_words = {});
 
 // One of a file's lines, or nothing.
 Grammar ReadPhrases(std::string_view name);

@@ -25,7 +25,9 @@ bool IsTag(std::string_view word) {
 Transcripts::Transcripts(std::span<const std::string> files, const Lexicon& lexicon, Topology topology,
                          const std::optional<Units>& trained) {
   vocabulary_[""].pronunciations = {{{std::string(Units::kNoiseName)}}};
-  for (const std::string& file : files) Read(file, lexicon);
+  Read(files.front(), lexicon);
+  for (const auto& [key, words] : words_of_) training_keys_.push_back(key);
+  for (const std::string& file : files.subspan(1)) Read(file, lexicon);
   Units::Inventory plain = PlainInventory(lexicon, topology);
   units_ = trained && Suit(*trained, plain)
                ? *trained
@@ -129,11 +131,11 @@ int Transcripts::EditsFrom(const std::string& key, std::span<const int> phones) 
   return EditsToFit(GetUnits(), GraphOf(GetUnits(), key), phones);
 }
 
-std::vector<std::vector<std::string>> Transcripts::Sentences(const std::string& unknown) const {
+std::vector<std::vector<std::string>> Transcripts::TrainingSentences(const std::string& unknown) const {
   std::vector<std::vector<std::string>> sentences;
-  for (const auto& [key, words] : words_of_) {
+  for (const std::string& key : training_keys_) {
     std::vector<std::string>& sentence = sentences.emplace_back();
-    for (const Vocabulary::value_type* word : words)
+    for (const Vocabulary::value_type* word : words_of_.at(key))
       sentence.push_back(word->first.empty() ? unknown : word->first);
   }
   return sentences;

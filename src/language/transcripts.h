@@ -39,8 +39,9 @@ class Transcripts {
 
   int EditsFrom(const std::string& key, std::span<const int> phones) const;  // See EditsToFit.
 
-  // In the lexicon's own spelling, for a language model. A word that cannot be spelt is `unknown`.
-  std::vector<std::vector<std::string>> Sentences(const std::string& unknown) const;
+  // Those of the first file, in the lexicon's own spelling, for a language model. A word that cannot be spelt
+  // is `unknown`.
+  std::vector<std::vector<std::string>> TrainingSentences(const std::string& unknown) const;
 
  private:
   using Pronunciations = std::vector<Lexicon::Pronunciation>;
@@ -58,6 +59,7 @@ class Transcripts {
 
   Vocabulary vocabulary_;
   std::map<std::string, std::vector<const Vocabulary::value_type*>> words_of_;
+  std::vector<std::string> training_keys_;
   std::optional<Units> units_;
   SymbolModel model_;
 };

@@ -22,12 +22,16 @@ std::vector<int> RequiredStates(const HmmTable& hmms, std::span<const int> symbo
   return states;
 }
 
-double Misfit(std::span<const int> outputs, const HostMatrix& scores) {
-  std::int64_t above = 0;
-  for (int t = 0; t < scores.rows; ++t)
-    above += std::ranges::count_if(scores.Row(t),
-                                   [own = scores(t, outputs[t])](float score) { return score > own; });
-  return static_cast<double>(above) / static_cast<double>(scores.values.size());
+double Misfit(std::span<const int> outputs, const Aligner::Scores& score) {
+  std::int64_t above = 0, all = 0;
+  auto output = outputs.begin();
+  score([&](const HostMatrix& scores) {
+    for (int t = 0; t < scores.rows; ++t)
+      above += std::ranges::count_if(scores.Row(t),
+                                     [own = scores(t, *output++)](float other) { return other > own; });
+    all += std::ssize(scores.values);
+  });
+  return static_cast<double>(above) / static_cast<double>(all);
 }
 
 }  // namespace
@@ -46,6 +50,11 @@ std::optional<Alignment> Aligner::Align(std::span<const std::string> words,
   if (log_likelihoods.rows == 0) return std::nullopt;
   RequireOutputs(hmms_, log_likelihoods.cols);
   RefusePosteriors(log_likelihoods);
+  return Align(words, log_likelihoods.rows, [&](const TakeScores& take) { take(log_likelihoods); });
+}
+
+std::optional<Alignment> Aligner::Align(std::span<const std::string> words, int frames,
+                                        const Scores& score) const {
   const std::vector<std::string> transcript(words.begin(), words.end());
   const Grammar grammar = PhraseGrammar({&transcript, 1});
   std::vector<Spelling> spellings;
@@ -58,17 +67,17 @@ std::optional<Alignment> Aligner::Align(std::span<const std::string> words,
   }
   std::size_t needed = 0;
   for (const Grammar::Arc& arc : grammar.arcs) needed += fewest_frames[arc.word];
-  if (std::cmp_less(log_likelihoods.rows, needed)) return std::nullopt;
+  if (std::cmp_less(frames, needed)) return std::nullopt;
 
   // With no beam the scores may have any scale, and the search is exact for a transcript of fewer states than
   // this.
   SearchGraph graph(hmms_, grammar, std::move(spellings));
   for (const int max_active : {2000, 10000}) {
     Search search(graph, {.max_active = max_active, .trace_states = true});
-    search.Advance(log_likelihoods);
+    score([&](const HostMatrix& scores) { search.Advance(scores); });
     SearchResult result = search.Finish();
     if (!result.is_complete) continue;
-    const double misfit = Misfit(OutputsOf(result.hypothesis.states, hmms_), log_likelihoods);
+    const double misfit = Misfit(OutputsOf(result.hypothesis.states, hmms_), score);
     return Alignment{std::move(graph), std::move(result.hypothesis), misfit};
   }
   return std::nullopt;

@@ -1,6 +1,7 @@
 // Forced alignment: the search over the grammar of one transcript.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -33,6 +34,12 @@ class Aligner {
   // Over all pronunciations and optional silences. There is none if the transcript does not fit: the frames
   // are too few, or so unlike it that no path that survives pruning reaches its end.
   std::optional<Alignment> Align(std::span<const std::string> words, const HostMatrix& log_likelihoods) const;
+
+  // The same, for scores that are too many to hold. Each call of `score` hands over all `frames` rows, in
+  // pieces.
+  using TakeScores = std::function<void(const HostMatrix&)>;
+  using Scores = std::function<void(const TakeScores&)>;
+  std::optional<Alignment> Align(std::span<const std::string> words, int frames, const Scores& score) const;
 
   // An output for each frame, or none if the frames are too few. They are shared out equally among the
   // states, with silence at both ends if there is room.

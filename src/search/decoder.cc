@@ -2,16 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <condition_variable>
-#include <deque>
-#include <future>
-#include <mutex>
-#include <stop_token>
-#include <thread>
 #include <utility>
 #include <vector>
 
 #include "base/log.h"
+#include "base/ordered_work.h"
 #include "base/text.h"
 #include "io/for_each_matrix.h"
 #include "search/posterior_check.h"
@@ -21,7 +16,7 @@ namespace {
 
 Grammar GrammarOf(const Lexicon& lexicon, const DecoderOptions& options) {
   if (!options.lm.empty() && !options.phrases.empty()) Fail("give either --lm or --phrases, not both");
-  if (!options.lm.empty()) return ReadLanguageModel(options.lm);
+  if (!options.lm.empty()) return ReadLanguageModel(options.lm, options.added_words);
   if (!options.phrases.empty()) return ReadPhrases(options.phrases);
   std::vector<std::string> words;
   for (const auto& [word, pronunciations] : lexicon.Words()) words.push_back(word);
@@ -60,48 +55,6 @@ SearchOptions SearchOptionsOf(const Units& units, int num_words, const DecoderOp
           .silence_probability = options.silence_probability.value_or(defaults.silence_probability)};
 }
 
-// Threads that take utterances from a queue, each with a search of its own.
-class DecodingThreads {
- public:
-  DecodingThreads(const Decoder& decoder, int count) : decoder_(decoder), count_(count) {}
-
-  std::future<Hypothesis> Submit(HostMatrix frames) {
-    Task task([this, frames = std::move(frames)](std::optional<Search>& search) {
-      if (!search) search.emplace(decoder_.NewSearch());
-      search->Advance(frames);
-      return decoder_.Finish(*search);
-    });
-    std::future<Hypothesis> result = task.get_future();
-    if (std::ssize(threads_) < count_)
-      threads_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
-    const std::lock_guard lock(mutex_);
-    tasks_.push_back(std::move(task));
-    has_tasks_.notify_one();
-    return result;
-  }
-
- private:
-  using Task = std::packaged_task<Hypothesis(std::optional<Search>&)>;
-
-  void Work(const std::stop_token& stop) {
-    for (std::optional<Search> search; !stop.stop_requested();) {
-      std::unique_lock lock(mutex_);
-      if (!has_tasks_.wait(lock, stop, [&] { return !tasks_.empty(); })) return;
-      Task task = std::move(tasks_.front());
-      tasks_.pop_front();
-      lock.unlock();
-      task(search);
-    }
-  }
-
-  const Decoder& decoder_;
-  int count_;
-  std::mutex mutex_;
-  std::condition_variable_any has_tasks_;
-  std::deque<Task> tasks_;
-  std::vector<std::jthread> threads_;  // Last, so that they end first.
-};
-
 }  // namespace
 
 Decoder::Decoder(const Units& units, const Lexicon& lexicon, const DecoderOptions& options)
@@ -116,20 +69,21 @@ Hypothesis Decoder::Finish(Search& search) const {
 
 int Decoder::DecodeTable(const std::string& rspecifier, int num_threads, const Report& report) const {
   // So many wait for each thread that a long utterance holds up no others.
-  const std::size_t most_pending = 4 * static_cast<std::size_t>(num_threads) - 2;
-  DecodingThreads threads(*this, num_threads);
-  std::deque<std::pair<std::string, std::future<Hypothesis>>> pending;
-  const auto report_until = [&](std::size_t size) {
-    for (; pending.size() > size; pending.pop_front())
-      report(pending.front().first, pending.front().second.get());
-  };
+  const int most_left = 4 * num_threads - 3;
+  using Decoded = std::pair<std::string, Hypothesis>;
+  OrderedWork<Decoded, std::optional<Search>> work(num_threads);
+  const auto take = [&](const Decoded& decoded) { report(decoded.first, decoded.second); };
   const int count = ForEachMatrix(rspecifier, [&](const std::string& utterance, HostMatrix& frames) {
     if (frames.rows > 0) RequireOutputs(graph_.Hmms(), frames.cols);
     RefusePosteriors(frames);
-    pending.emplace_back(utterance, threads.Submit(std::exchange(frames, {})));
-    report_until(most_pending - 1);
+    work.Add([this, utterance, own = std::exchange(frames, {})](std::optional<Search>& search) {
+      if (!search) search.emplace(NewSearch());
+      search->Advance(own);
+      return Decoded{utterance, Finish(*search)};
+    });
+    work.Drain(most_left, take);
   });
-  report_until(0);
+  work.Drain(0, take);
   return count;
 }
 

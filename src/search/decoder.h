@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "search/search.h"
 #include "search/speller.h"
@@ -16,6 +17,7 @@ struct DecoderOptions {
   std::string lm, phrases;
   std::optional<float> beam, acoustic_scale, word_penalty, silence_probability;
   int max_active = SearchOptions().max_active;
+  std::vector<std::string> added_words = {};  // They can be recognised even if the language model lacks them.
 };
 
 // Immutable, so threads may share it. Each needs a search of its own.
@@ -26,6 +28,7 @@ class Decoder {
 
   const SearchGraph& Graph() const { return graph_; }
   Search NewSearch() const { return {graph_, search_options_}; }
+  bool HasPhrases() const { return has_phrases_; }
 
   // Search::Finish, except that part of a phrase is no result.
   Hypothesis Finish(Search& search) const;

@@ -89,6 +89,11 @@ void Search::Advance(std::span<const float> scores) {
   if (frame_ >= next_collection_) CollectBackPointers();
 }
 
+std::optional<int> Search::StartOfBlanks() const {
+  if (active_.empty() || IsInPause() || !hmms_[active_.front().hmm_state].is_blank) return std::nullopt;
+  return active_.front().entered;
+}
+
 void Search::TakeScores(std::span<const float> scores) {
   constexpr float kFloor = -1e20F;  // Sums of such scores stay finite.
   RequireOutputs(hmms_, scores.size());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -47,6 +48,11 @@ class Search {
   int NumFrames() const { return frame_; }
   int NumActive() const { return static_cast<int>(active_.size()); }
   int NumBackPointers() const { return traceback_.Size(); }
+
+  // Of the best path: whether it is in a pause; and if it is in CTC's blanks after a phone, their first
+  // frame.
+  bool IsInPause() const { return !active_.empty() && active_.front().node == kPause; }
+  std::optional<int> StartOfBlanks() const;
 
   // What no later frame can change, and has not been taken before.
   Hypothesis TakeSettled() { return traceback_.TakeSettled(); }

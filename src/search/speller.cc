@@ -1,5 +1,6 @@
 #include "search/speller.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -27,14 +28,22 @@ std::vector<int> Speller::SpellLetters(std::string_view word) const {
   return units_.Spell(letters);
 }
 
+bool Speller::IsGivenInUnits(const std::string& entry) const {
+  return std::ranges::all_of(lexicon_.Words().at(entry), [&](const Lexicon::Pronunciation& each) {
+    return std::ranges::all_of(each.phones,
+                               [&](const std::string& phone) { return units_.FindPhone(phone).has_value(); });
+  });
+}
+
 std::vector<Spelling> Speller::Spell(const Vocabulary& vocabulary, int word) const {
   const std::string text(vocabulary[word]);
   std::vector<Spelling> spellings;
   WithContext("the word " + Quoted(text), [&] {
-    if (units_.GetInventory().letters) {
+    const std::string* const entry = lexicon_.Match(text);
+    if (units_.GetInventory().letters && !(entry && IsGivenInUnits(*entry))) {
       if (std::vector<int> symbols = SpellLetters(text); !symbols.empty())
         spellings.push_back({word, std::move(symbols), 0, text});
-    } else if (const std::string* const entry = lexicon_.Match(text)) {
+    } else if (entry) {
       for (const auto& [phones, probability, output] : lexicon_.Words().at(*entry))
         spellings.push_back({word, units_.Spell(phones), std::log(probability), output.value_or(text)});
     }

@@ -16,7 +16,8 @@ namespace senone {
 // Three states for each of the lexicon's phones: the units of a model that was trained on frames.
 Units ThreeStateUnits(const Lexicon& lexicon);
 
-// Spells words with a lexicon, or letter by letter if the units are letters. Both must outlive it.
+// Spells words with a lexicon. If the units are letters, a word that it does not give in them is spelt letter
+// by letter. Both must outlive it.
 class Speller {
  public:
   Speller(const Units& units, const Lexicon& lexicon);
@@ -27,6 +28,7 @@ class Speller {
   std::vector<Spelling> Spell(const Vocabulary& vocabulary, int word) const;
 
  private:
+  bool IsGivenInUnits(const std::string& entry) const;
   std::vector<int> SpellLetters(std::string_view word) const;
 
   const Units& units_;

@@ -60,12 +60,11 @@ std::size_t CountCharacters(std::string_view utf8) {
   return std::ranges::count_if(utf8, [](unsigned char byte) { return (byte & 0xc0) != 0x80; });
 }
 
-std::string AsSubtitles(const Transcript& transcript) {
+std::string AsSubtitles(std::span<const TimedText> words, std::int64_t& num_cues) {
   constexpr std::size_t kLongestLine = 42;
   constexpr double kLongestPause = 0.7, kLongestCue = 7;
-  const std::vector<TimedText>& words = transcript.words;
   std::string cues;
-  for (std::size_t first = 0, end = 0, number = 1; first < words.size(); first = end, ++number) {
+  for (std::size_t first = 0, end = 0; first < words.size(); first = end) {
     std::string line = words[first].text;
     for (end = first + 1; end < words.size(); ++end) {
       const std::string longer = line + " " + words[end].text;
@@ -74,7 +73,7 @@ std::string AsSubtitles(const Transcript& transcript) {
         break;
       line = longer;
     }
-    cues += fmt::format("{}\n{} --> {}\n{}\n\n", number, SubtitleTime(words[first].begin),
+    cues += fmt::format("{}\n{} --> {}\n{}\n\n", ++num_cues, SubtitleTime(words[first].begin),
                         SubtitleTime(words[end - 1].end), SubtitleText(line));
   }
   return cues;
@@ -135,14 +134,33 @@ std::string FormatTranscript(const Transcript& transcript, TranscriptFormat form
       return AsCtm(transcript);
     case TranscriptFormat::kJson:
       return AsJson(transcript);
-    case TranscriptFormat::kSrt:
-      return AsSubtitles(transcript);
+    case TranscriptFormat::kSrt: {
+      std::int64_t num_cues = 0;
+      return AsSubtitles(transcript.words, num_cues);
+    }
     case TranscriptFormat::kTextGrid:
       return AsTextGrid(transcript);
     case TranscriptFormat::kText:
       break;
   }
   return AsText(transcript);
+}
+
+std::string LiveTranscript::Add(std::span<const TimedText> words, bool ends_utterance) {
+  const bool starts_utterance = !std::exchange(is_in_utterance_, !ends_utterance);
+  if (starts_utterance) ++num_utterances_;
+  const std::string key = fmt::format("{}-{:06}", key_, num_utterances_);
+  held_.insert(held_.end(), words.begin(), words.end());
+  if (format_ == TranscriptFormat::kCtm) return AsCtm({.key = key_, .words = std::exchange(held_, {})});
+  if (format_ == TranscriptFormat::kText) {
+    std::string text = AsText({.key = starts_utterance ? key : "", .words = std::exchange(held_, {})});
+    if (!ends_utterance) text.pop_back();
+    return text;
+  }
+  if (!ends_utterance) return "";
+  const Transcript whole{.key = key, .words = std::exchange(held_, {})};
+  return format_ == TranscriptFormat::kSrt ? AsSubtitles(whole.words, num_cues_)
+                                           : FormatTranscript(whole, format_);
 }
 
 }  // namespace senone

@@ -2,7 +2,8 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-add_library(senone-streaming SHARED load_scorer.cc streaming.cc)
+add_library(senone-streaming SHARED load_scorer.cc recognizer.cc streaming.cc)
+join_each_folder(senone-streaming)
 add_library(Senone::streaming ALIAS senone-streaming)
 set_target_properties(senone-streaming PROPERTIES
   EXPORT_NAME streaming
@@ -13,7 +14,7 @@ set_target_properties(senone-streaming PROPERTIES
 target_compile_features(senone-streaming INTERFACE cxx_std_17)
 include_root_of(senone root)
 target_sources(senone-streaming PUBLIC FILE_SET HEADERS BASE_DIRS ${root} FILES ${root}/senone/streaming.h)
-target_link_libraries(senone-streaming PRIVATE senone::score OpenMP::OpenMP_CXX)
+target_link_libraries(senone-streaming PRIVATE senone::recognition OpenMP::OpenMP_CXX)
 target_link_options(senone-streaming PRIVATE LINKER:--as-needed,--no-undefined
                                              LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 

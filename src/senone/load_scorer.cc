@@ -9,19 +9,6 @@
 namespace senone {
 namespace {
 
-template <class Number>
-void RequireWithin(const char* option, Number value, Number lowest, Number highest) {
-  if (const bool is_within = value >= lowest && value <= highest; !is_within)
-    Fail("{} is {}, but must be from {} to {}", option, value, lowest, highest);
-}
-
-// A library's caller names files, so a name is never taken for a command or for standard input.
-std::string AsFile(const std::string& path) {
-  if (std::error_code not_a_path; path.empty() || std::filesystem::is_directory(path, not_a_path))
-    return path;
-  return Input::NameOfFile(std::filesystem::absolute(path));
-}
-
 void RequireStreamable(const Model& model, const std::string& name, const StreamingOptions& options) {
   if (const auto obstacle = ObstacleToPieces(model.layers, LatencyOf(options)))
     Fail("{} cannot be streamed: {}", name, *obstacle);
@@ -29,11 +16,17 @@ void RequireStreamable(const Model& model, const std::string& name, const Stream
 
 }  // namespace
 
+std::string AsFile(const std::string& path) {
+  if (std::error_code not_a_path; path.empty() || std::filesystem::is_directory(path, not_a_path))
+    return path;
+  return Input::NameOfFile(std::filesystem::absolute(path));
+}
+
 Scorer LoadScorer(const std::string& path, const StreamingOptions& options) {
-  constexpr int kMostFrames = 1 << 24, kMostThreads = 1024;
+  constexpr int kMostFrames = 1 << 24;
   RequireWithin("chunk_frames", options.chunk_frames, 1, kMostFrames);
   RequireWithin("look_ahead_frames", options.look_ahead_frames, 0, kMostFrames);
-  RequireWithin("max_threads", options.max_threads, 0, kMostThreads);
+  RequireWithin("max_threads", options.max_threads, 0, kMostCallerThreads);
   RequireWithin("prior_scale", options.prior_scale, 0.0F, 1e6F);
   if (path.empty()) Fail("the model's path is empty");
 

@@ -1,26 +1,14 @@
 #include "train/run/console.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
-#include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "base/log.h"
 
 namespace senone {
-namespace {
-
-std::string ClockText(double seconds) {
-  const auto whole = static_cast<std::int64_t>(std::ceil(seconds));
-  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
-}
-
-}  // namespace
 
 Console::Console(Objective objective, std::int64_t frames_in_epoch)
-    : objective_(objective), frames_in_epoch_(frames_in_epoch), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+    : objective_(objective), frames_in_epoch_(frames_in_epoch) {}
 
 std::string Console::LossText(const EpochResult& result) const {
   if (!std::isfinite(result.Loss())) return "-";
@@ -34,21 +22,10 @@ void Console::ShowProgress(int epoch, const EpochResult& so_far) {
   if (!IsLogged(Severity::kInfo)) return;
   const double share = static_cast<double>(so_far.frames) / static_cast<double>(frames_in_epoch_);
   const std::string figures =
-      fmt::format("{:3.0f}%, {:.0f} frames/s, loss {:.4f}, {} left", 100 * share, so_far.FramesPerSecond(),
-                  so_far.Loss(), ClockText(so_far.seconds * (1 - share) / share));
-  if (!on_terminal_) return Log("epoch {}: {}", epoch, figures);
-  constexpr int kBarWidth = 16, kUsualColumns = 80;
-  winsize window{};
-  const int columns =
-      ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col : kUsualColumns;
-  const std::string done(static_cast<std::size_t>(share * kBarWidth), '#');
-  const std::string line = fmt::format("epoch {} [{:.<{}}] {}", epoch, done, kBarWidth, figures);
-  fmt::print(stderr, "\r{}\x1b[K", line.substr(0, columns - 1));  // A line that wrapped could not be redrawn.
-  has_bar_ = true;
-}
-
-void Console::ClearBar() {
-  if (std::exchange(has_bar_, false)) std::fputs("\r\x1b[K", stderr);
+      fmt::format("{:3.0f}%, {:.0f} frames/s, loss {:.4f}, {}", 100 * share, so_far.FramesPerSecond(),
+                  so_far.Loss(), TimeLeftText(share, so_far.seconds));
+  if (!bar_.OnTerminal()) return Log("epoch {}: {}", epoch, figures);
+  bar_.Show(fmt::format("epoch {}", epoch), share, figures);
 }
 
 void Console::ShowRow(const EpochRecord& record) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "base/progress_bar.h"
 #include "train/run/history.h"
 
 namespace senone {
@@ -11,17 +12,14 @@ namespace senone {
 class Console {
  public:
   Console(Objective objective, std::int64_t frames_in_epoch);
-  Console(const Console&) = delete;
-  Console& operator=(const Console&) = delete;
-  ~Console() { ClearBar(); }
 
   // How often ShowProgress should be called.
-  double SecondsBetweenUpdates() const { return on_terminal_ ? 0.25 : 60; }
+  double SecondsBetweenUpdates() const { return bar_.OnTerminal() ? 0.25 : 60; }
 
   // On a terminal a bar that is redrawn in place, and else a plain line.
   void ShowProgress(int epoch, const EpochResult& so_far);
   void ShowRow(const EpochRecord& record);
-  void ClearBar();
+  void ClearBar() { bar_.Clear(); }
 
   // "0.6342 (79.27%)".
   std::string LossText(const EpochResult& result) const;
@@ -29,8 +27,8 @@ class Console {
  private:
   Objective objective_;
   std::int64_t frames_in_epoch_;
-  bool on_terminal_;
-  bool has_bar_ = false, has_heading_ = false;
+  ProgressBar bar_;
+  bool has_heading_ = false;
 };
 
 }  // namespace senone

@@ -19,9 +19,9 @@
 namespace senone {
 namespace {
 
-constexpr std::array kRunFiles{kFinalModel,      kFinalTransform, kClassCounts, kFeatureMoments,
-                               kHtkConfig,       kFrontEnd,       kUnits,       kLexicon,
-                               kTrainingOptions, kCheckpoint,     kMetrics,     kReport};
+constexpr std::array kRunFiles{kFinalModel, kFinalTransform, kClassCounts, kFeatureMoments, kHtkConfig,
+                               kFrontEnd,   kUnits,          kLexicon,     kLanguageModel,  kTrainingOptions,
+                               kCheckpoint, kMetrics,        kReport};
 
 // What a run that was killed had not finished writing. Other programs may be at work in the same directory.
 void RemovePartialFiles(const std::filesystem::path& directory) {
