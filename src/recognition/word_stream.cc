@@ -39,7 +39,7 @@ WordStream::WordStream(const Transcriber& transcriber)
 
 void WordStream::Start(int sample_rate) {
   CheckSampleRate(sample_rate);
-  features_.emplace(model_.filterbank, model_.front_end.sample_rate, sample_rate);
+  features_ = std::make_unique<FeatureStream>(model_.filterbank, model_.front_end.sample_rate, sample_rate);
   sample_rate_ = sample_rate;
   num_samples_ = first_row_ = 0;
 }

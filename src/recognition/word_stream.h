@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -66,7 +67,7 @@ class WordStream {
 
   int sample_rate_ = 1;
   std::int64_t num_samples_ = 0;
-  std::optional<FeatureStream> features_;
+  std::unique_ptr<FeatureStream> features_;
   HostMatrix frames_;  // Less than a chunk, between pushes.
   PieceState network_state_;
   Search search_;

@@ -43,7 +43,7 @@ TEST_F(TranscriptFiles, AllowEveryPronunciationAndTrainUnknownWordsAsNoise) {
   EXPECT_EQ(transcripts.NumeratorOf("b").fewest_frames, 6);
   EXPECT_EQ(transcripts.NumeratorOf("c").fewest_frames, 1);
   EXPECT_FALSE(transcripts.Has("d"));
-  EXPECT_EQ(transcripts.Sentences("?"),
+  EXPECT_EQ(transcripts.TrainingSentences("?"),
             (std::vector<std::vector<std::string>>{{"ONE", "TWO"}, {"TWO", "?", "ONE"}, {}}));
 }
 
