@@ -46,7 +46,7 @@ int main(int argc, char** argv) {
 
     const float shift =
         frame_shift.value_or(units->GetInventory().topology == Topology::kThreeStates ? 0.01F : 0.03F);
-    const double seconds = Parse<double>(fmt::to_string(shift));  // As it was typed: a float's error adds up.
+    const auto seconds = Parse<double>(fmt::to_string(shift));  // As it was typed: a float's error adds up.
     Output output(arguments[2]);
     const int done = decoder.DecodeTable(
         arguments[1], num_threads > 0 ? num_threads : UsableCores(),

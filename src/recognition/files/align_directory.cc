@@ -148,7 +148,7 @@ std::string FileNameOfKey(std::string_view key) {
     }
     const bool is_safe = byte > ' ' && byte != 0x7f &&
                          !std::string_view("/\\%|").contains(static_cast<char>(byte)) &&
-                         !(name.empty() && (byte == '.' || byte == '-'));
+                         (!name.empty() || (byte != '.' && byte != '-'));
     name += is_safe ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
   }
   return name;
