@@ -67,6 +67,8 @@ void RunOptions::Register(CommandLine& command_line) {
                    {0, 0.999});
   command_line.Add("stride", &stride_, "Its input frames for each output (default: 3 on transcripts, else 1)",
                    {1, 16});
+  command_line.Add("utterance-mean", &start.sizes.utterance_mean,
+                   "It subtracts each utterance's mean from the features, and so cannot stream");
   transcripts.Register(command_line);
 
   command_line.Add("new-output-layer", &start.new_output_layer,
@@ -100,7 +102,7 @@ void RunOptions::Register(CommandLine& command_line) {
   command_line.Add("momentum", &momentum_, "SGD's momentum (default: 0 on frames or online, else 0.9)",
                    kMomentumBounds);
   command_line.Add("weight-decay", &weight_decay_,
-                   "AdamW's decay of weights (default: 0.1 on transcripts, else 0.05)", kNotNegative);
+                   "AdamW's decay of weights (default: 0.3 on transcripts, else 0.05)", kNotNegative);
   command_line.Add("clip-norm", &clip_norm_,
                    "A limit on the gradient's norm per frame; 0 for none (default: adamw 1, sgd 0)",
                    kNotNegative);
@@ -159,8 +161,9 @@ void RunOptions::Check(const std::string& model_argument) {
     Fail("--bptt is for --batching=online; the reach of BPTT in chunks is --batch-size");
   if (!architecture && model_argument == "-")
     Log("Reading the model from standard input, as there is no --arch");
-  if (!architecture && (sizes.layers != 0 || sizes.width != 0 || sizes.dropout || stride_))
-    Fail("--layers, --width, --dropout and --stride need --arch");
+  if (!architecture &&
+      (sizes.layers != 0 || sizes.width != 0 || sizes.dropout || stride_ || sizes.utterance_mean))
+    Fail("--layers, --width, --dropout, --stride and --utterance-mean need --arch");
   if (num_outputs != 0 && !start.TakesOutputsFromData())
     Fail("--num-outputs needs --arch or --new-output-layer");
   if (architecture && (start.new_output_layer || freeze_ != 0))
@@ -271,7 +274,7 @@ void RunOptions::FitTo(const Model& model, std::int64_t training_frames) {
              adam = optimizer.kind == OptimizerKind::kAdamW;
   schedule.learn_rate = learn_rate_.value_or(DefaultLearnRate(on_frames));
   optimizer.momentum = momentum_.value_or(adam || on_frames ? 0 : 0.9F);
-  optimizer.weight_decay = weight_decay_.value_or(!adam ? 0 : HasTranscripts() ? 0.1F : 0.05F);
+  optimizer.weight_decay = weight_decay_.value_or(!adam ? 0 : HasTranscripts() ? 0.3F : 0.05F);
   optimizer.clip_norm = clip_norm_.value_or(adam ? 1 : 0);
   schedule.kind = schedule_.value_or(adam ? ScheduleKind::kCosine : ScheduleKind::kNewbob);
   schedule.prefers_last = HasTranscripts() && schedule.kind == ScheduleKind::kCosine;

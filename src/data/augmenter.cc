@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/tune.h"
 #include "cumatrix/ops/augment_ops.h"
 
 namespace senone {
@@ -51,8 +50,8 @@ Augmenter::Augmenter(Device& device, const AugmentOptions& options, int bands, c
 
 Augmenter::Draw Augmenter::operator()(const Source& source, float harshness, Random& random) const {
   constexpr float kTempo = 0.2F, kWarp = 0.15F, kGainDecibels = 15, kChannelDecibels = 6;
-  const float kUninterpolatedShare = Tune("plain", 0.2F);
-  constexpr float kNoisyShare = 0.5F, kMaskedBandShare = 0.25F, kMaskedStretchShare = 0.7F;
+  constexpr float kUninterpolatedShare = 0.2F, kNoisyShare = 0.5F, kMaskedBandShare = 0.25F,
+                  kMaskedStretchShare = 0.7F;
   Distortion d;
   // Interpolation smooths the features, so some are left as they will be in use. Starting up to two frames
   // late shows a stride each of its phases.

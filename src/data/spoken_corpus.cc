@@ -1,10 +1,7 @@
 #include "data/spoken_corpus.h"
 
-#include <algorithm>
 #include <cmath>
 #include <utility>
-
-#include "base/tune.h"
 
 namespace senone {
 
@@ -16,9 +13,9 @@ void SpokenCorpus::Note(const std::string& key, const Examples& one) {
 }
 
 GraphObjective SpokenCorpus::Objective() {
-  const float kLeak = Tune("leak", 0.01F), kLikelihoodShare = Tune("share", 0);
+  constexpr double kLeak = 0.01;
   const Units& units = transcripts_.GetUnits();
-  GraphObjective objective{transcripts_.Denominator(kLeak), kLikelihoodShare, {}, {}};
+  GraphObjective objective{transcripts_.Denominator(kLeak), {}, {}};
   for (int output = 0; output < units.NumOutputs(); ++output)
     objective.phone_of_output.push_back(units.PhoneOfOutput(output));
   objective.judge = [this](int number, double loss, std::span<const int> phones) {
@@ -33,13 +30,6 @@ GraphObjective SpokenCorpus::Objective() {
 
 BandLayout SpokenCorpus::Bands(const HostMatrix& moments) const {
   return {{moments.Row(0).begin(), moments.Row(0).end()}, acoustics_ ? acoustics_->bands_in_1127_mels : 1};
-}
-
-void SpokenCorpus::PutShortFirst(std::vector<int>& numbers) const {
-  constexpr double kGroupsInOctave = 2;
-  std::ranges::stable_sort(numbers, {}, [&](int number) {
-    return std::floor(kGroupsInOctave * std::log2(sources_[number].frames));
-  });
 }
 
 UtteranceSource SpokenCorpus::Distorted(Device& device, UtteranceSource source, const Draws& draws) {

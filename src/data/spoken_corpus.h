@@ -44,10 +44,6 @@ class SpokenCorpus {
   };
   UtteranceSource Distorted(Device& device, UtteranceSource source, const Draws& draws);
 
-  // Orders utterances roughly by length, and leaves those of like length in their order. A short one has few
-  // alignments, so a flat start finds the right ones there first.
-  void PutShortFirst(std::vector<int>& numbers) const;
-
   const Fit& FitOf(int number) const { return fits_[number]; }
 
  private:

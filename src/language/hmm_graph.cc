@@ -6,7 +6,6 @@
 #include <cmath>
 #include <deque>
 #include <numeric>
-#include <ranges>
 
 #include "cumatrix/graph_view.h"
 
@@ -15,55 +14,24 @@ namespace {
 
 using WordOfWeight = std::int32_t (*)(double);
 
-using ArcsOfState = std::vector<SymbolGraph::Arc>;
-
-// Appends the interleaved lists of one group of states, which it empties. The k-th arcs of all its states are
-// read at once, and a GPU's shared memory serves one address from each of its kGroup banks at a time. So each
-// state takes an arc from the least used bank, or waits for a later turn if it can.
-void AppendGroup(std::span<ArcsOfState> group, WordOfWeight word_of, std::vector<std::int32_t>& others,
-                 std::vector<std::int32_t>& weights) {
-  constexpr int kGroup = ArcLists::kGroup;
-  for (auto turns = std::ranges::max(group | std::views::transform(&ArcsOfState::size)); turns > 0; --turns) {
-    const std::size_t first = others.size();
-    others.resize(first + kGroup);
-    weights.resize(first + kGroup, word_of(0));
-    std::array<std::vector<int>, kGroup> in_bank;
-    const auto conflicts = [&](const SymbolGraph::Arc& arc) {
-      const std::vector<int>& read = in_bank[arc.from % kGroup];
-      return std::ranges::contains(read, arc.from) ? 0 : read.size();
-    };
-    for (const bool is_pressed : {true, false}) {
-      for (int lane = 0; lane < kGroup; ++lane) {
-        ArcsOfState& arcs = group[lane];
-        if (arcs.empty() || weights[first + lane] != word_of(0) || (arcs.size() == turns) != is_pressed)
-          continue;
-        const auto best = std::ranges::min_element(arcs, {}, conflicts);
-        if (!is_pressed && conflicts(*best) > 0) continue;
-        if (!std::ranges::contains(in_bank[best->from % kGroup], best->from))
-          in_bank[best->from % kGroup].push_back(best->from);
-        others[first + lane] = best->from;
-        weights[first + lane] = word_of(best->weight);
-        arcs.erase(best);
-      }
-    }
-  }
-}
-
 // Appends one ArcLists, and returns its number of arcs. `arcs` are in packed numbers, and listed by `to`.
 int AppendArcLists(std::span<const SymbolGraph::Arc> arcs, int states, WordOfWeight word_of,
                    std::vector<std::int32_t>& words) {
   constexpr int kGroup = ArcLists::kGroup;
-  std::vector<ArcsOfState> lists(states);
-  for (const SymbolGraph::Arc& arc : arcs) {
-    if (word_of(arc.weight) != word_of(0)) lists[arc.to].push_back(arc);
-  }
-  std::vector<std::int32_t> starts(GraphView::StartsWords(states)), others, weights;
-  for (int first = 0; first < states; first += kGroup) {
-    AppendGroup(std::span(lists).subspan(first, kGroup), word_of, others, weights);
-    starts[first / kGroup + 1] = static_cast<int>(others.size());
+  std::vector<int> degrees(states), starts(GraphView::StartsWords(states));
+  for (const SymbolGraph::Arc& arc : arcs) ++degrees[arc.to];
+  for (int first = 0; first < states; first += kGroup)
+    starts[first / kGroup + 1] =
+        starts[first / kGroup] + kGroup * std::ranges::max(std::span(degrees).subspan(first, kGroup));
+  const int total = starts[states / kGroup];
+  std::vector<std::int32_t> others(total), weights(total, word_of(0));
+  for (const auto& [from, to, weight] : arcs) {
+    const int at = starts[to / kGroup] + --degrees[to] * kGroup + to % kGroup;
+    others[at] = from;
+    weights[at] = word_of(weight);
   }
   for (const auto* part : {&starts, &others, &weights}) words.insert(words.end(), part->begin(), part->end());
-  return static_cast<int>(others.size());
+  return total;
 }
 
 // States with like numbers of arcs go in the same group, so that their lists need little padding.

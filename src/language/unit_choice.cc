@@ -4,17 +4,14 @@
 #include <map>
 #include <utility>
 
-#include "base/tune.h"
-
 namespace senone {
 
 Units ChooseUnits(Units::Inventory plain, const std::function<SymbolModel(const Units&)>& count) {
   constexpr std::size_t kMostPhonesWithVariants = 200;  // Beyond that they are syllables or ideograms.
-  const double kFewestOccurrences = Tune("least", 100), kMostVariants = 2000;
+  constexpr double kFewestOccurrences = 100, kMostVariants = 4000;
   const bool has_contexts = plain.topology != Topology::kCtc;
   // A letter's sound depends on its place far more than a phone's does.
-  const int places =
-      static_cast<int>(Tune("places", plain.letters ? Units::kFirstInWord | Units::kLastInWord : 0));
+  const int places = plain.letters ? Units::kFirstInWord | Units::kLastInWord : 0;
   if (plain.phones.size() > kMostPhonesWithVariants || (!has_contexts && places == 0))
     return Units(std::move(plain));
 
@@ -31,7 +28,7 @@ Units ChooseUnits(Units::Inventory plain, const std::function<SymbolModel(const 
   }
 
   // From the most specific to the least, in the order in which Units::States prefers them.
-  const double enough = std::max(kFewestOccurrences, total / kMostVariants / 2);
+  const double enough = std::max(kFewestOccurrences, total / kMostVariants);
   for (const auto& [keeps_left, keeps_place] : {std::pair{true, true}, {true, false}, {false, true}}) {
     const auto general = [&](Units::Variant variant) {
       return Units::Variant{keeps_left ? variant.left : Units::kAny, variant.phone,

@@ -86,8 +86,7 @@ class GraphCriterion final : public Criterion<T> {
       return {};
     }
     device_.ApplyToGraphs(
-        {x.rows, width, x.cols,
-         DiffGraphs<T>{batch_, objective_.likelihood_share, dx_.Resize(x.rows, x.cols), totals_.OnDevice()}});
+        {x.rows, width, x.cols, DiffGraphs<T>{batch_, dx_.Resize(x.rows, x.cols), totals_.OnDevice()}});
     return dx_.View();
   }
 

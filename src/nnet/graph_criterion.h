@@ -19,10 +19,7 @@ struct GraphObjective {
   using Judge = std::function<Errors(int utterance, double loss, std::span<const int> phones)>;
 
   std::vector<std::int32_t> denominator;  // As GraphView reads it, in LeakyArithmetic. Empty for CTC.
-  // With a denominator, this much of the numerator's own loss is added, as a regulariser. It bounds the
-  // outputs.
-  float likelihood_share = 0;
-  std::vector<int> phone_of_output;  // Phone 0 is silence.
+  std::vector<int> phone_of_output;       // Phone 0 is silence.
   Judge judge;
 };
 

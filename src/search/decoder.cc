@@ -46,7 +46,10 @@ SearchOptions SearchOptionsOf(const Units& units, int num_words, const DecoderOp
   if (options.lm.empty()) {
     defaults.word_penalty = is_frame_model ? 30 : std::log(std::max(num_words, 2));
   } else {
-    defaults = {.beam = 15, .acoustic_scale = is_frame_model ? 0.1F : 1, .silence_probability = 0.2F};
+    defaults = {.beam = 15,
+                .acoustic_scale = is_frame_model ? 0.1F : 0.8F,
+                .word_penalty = is_frame_model ? 0 : 1.2F,
+                .silence_probability = 0.2F};
   }
   return {.beam = options.beam.value_or(defaults.beam),
           .max_active = options.max_active,

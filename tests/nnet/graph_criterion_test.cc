@@ -20,8 +20,6 @@
 namespace senone {
 namespace {
 
-constexpr float kLikelihoodShare = 0.25F;
-
 // One stream of a batch. It is empty if it has no frames.
 struct GraphCase {
   HmmGraph numerator;
@@ -104,8 +102,7 @@ GraphOutcome ExpectedOutcome(const HmmGraph& denominator, const std::vector<Grap
     outcome.weight += double{weight} * x.rows;
     for (std::size_t i = 0; i < dx.values.size(); ++i) {
       const double n = own.posteriors.values[i];
-      dx.values[i] =
-          weight * (all.posteriors.values[i] - n + (competes ? kLikelihoodShare * (y.values[i] - n) : 0));
+      dx.values[i] = weight * (all.posteriors.values[i] - n);
     }
   }
   return outcome;
@@ -118,7 +115,7 @@ class CriterionRunner {
   CriterionRunner(Device& device, const HmmGraph& denominator, int outputs, GraphObjective::Judge judge = {})
       : device_(device),
         objective_{denominator.states.empty() ? std::vector<std::int32_t>{} : PackedWithLeak(denominator),
-                   kLikelihoodShare, PhonesOfOutputs(outputs), std::move(judge)} {}
+                   PhonesOfOutputs(outputs), std::move(judge)} {}
 
   // The padding has large outputs, and must get a derivative of zero.
   GraphOutcome Run(const std::vector<GraphCase>& cases, bool training = true) {
@@ -236,15 +233,13 @@ TEST_P(GraphCriteria, MmiIsTheRatioOfTheSumsOverAllPaths) {
                    numerator = RandomNumerator(random_, 3, 4);
     const HostMatrix x = RandomMatrix(random_, frames, 4, 3);
     Matrix64 exact = x;
-    const auto loss = [&](double of_numerator) {
+    const auto loss = [&] {
       const Matrix64 scores = reference::LogSoftmax(exact);
       return reference::LogTotalByEnumeration(denominator, scores) -
-             of_numerator * reference::LogTotalByEnumeration(numerator, scores);
+             reference::LogTotalByEnumeration(numerator, scores);
     };
     const GraphOutcome expected{
-        loss(1),
-        static_cast<double>(frames),
-        {reference::FiniteDifferences(exact, [&] { return loss(1 + kLikelihoodShare); })}};
+        loss(), static_cast<double>(frames), {reference::FiniteDifferences(exact, loss)}};
     ExpectOutcome(CriterionRunner<float>(device(), denominator, 4).Run({{numerator, x}}), expected, 1e-5);
     ExpectOutcome(ExpectedOutcome(denominator, {{numerator, x}}), expected, 1e-7);
   }

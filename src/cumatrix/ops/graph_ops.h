@@ -246,10 +246,9 @@ NNET_INLINE void CountUtterance(const Team& team, const GraphBatch<T>& batch, in
 
 // A task for each row, with room for an integer an output. With n and d the outputs' posteriors under the
 // numerator and the denominator, and y the softmax,
-//   dx = weight ((d - n) + likelihood_share (y - n)),  or without a denominator  dx = weight (y - n).
+//   dx = weight (d - n),  or without a denominator  dx = weight (y - n).
 template <class T>
 struct DiffGraphs : GraphBatch<T> {
-  float likelihood_share;
   MatrixView<T> dx;
   LossTotals* totals;
 
@@ -268,9 +267,9 @@ struct DiffGraphs : GraphBatch<T> {
       };
     };
     const bool competes = this->denominator != nullptr;
-    const float of_softmax = competes ? likelihood_share : 1;
+    const float of_softmax = competes ? 0 : 1;
     ForEachPosterior<LogArithmetic>(team, GraphView(this->step->utterances[r % this->streams].graph),
-                                    this->of_numerators, r, adder(competes ? -1 - likelihood_share : -1));
+                                    this->of_numerators, r, adder(-1));
     if (competes)
       ForEachPosterior<LeakyArithmetic>(team, GraphView(this->denominator), this->of_denominator, r,
                                         adder(1));

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/log.h"
-#include "base/tune.h"
 #include "nnet/registry.h"
 
 namespace senone {
@@ -143,14 +142,10 @@ void AddConvolutions(Stack& stack, int bands, int width) {
   constexpr int kFewestBands = 16;
   if (bands < kFewestBands)
     Fail("--arch=cnn-tdnnf needs at least {} bands, but there are {}; take tdnnf", kFewestBands, bands);
-  const int filters = static_cast<int>(Tune("filters", width > 512 ? 64 : 32));
+  const int filters = width > 512 ? 64 : 32;
   bands = AddConvolution(stack, bands, 1, filters, 2);
   stack.AddSplice({-1, 0, 1});
   bands = AddConvolution(stack, bands, filters, filters, 2);
-  for (int i = 0; i < Tune("convs", 0); ++i) {
-    stack.AddSplice({-1, 0, 1});
-    bands = AddConvolution(stack, bands, filters, filters, 1);
-  }
   stack.AddSplice({-1, 0, 1});
   AddConvolution(stack, bands, filters, 2 * filters, 2);
 }
@@ -158,7 +153,8 @@ void AddConvolutions(Stack& stack, int bands, int width) {
 // Each layer goes through a bottleneck, and sees three frames of that. Those beyond the look-ahead that
 // streaming allows see only the past.
 void AddFactoredLayers(Stack& stack, const Outline& outline, float dropout) {
-  const int kLayersThatLookAhead = static_cast<int>(Tune("ahead", 16));
+  constexpr int kLayersThatLookAhead = 16, kNarrowing = 6;
+  constexpr float kBypassScale = 0.66F;
   const auto add_rectified = [&] {
     stack.AddAffine(outline.width, 2);
     stack.Add("Relu", outline.width);
@@ -167,10 +163,9 @@ void AddFactoredLayers(Stack& stack, const Outline& outline, float dropout) {
   };
   add_rectified();
   for (int index = 0; index < outline.layers; ++index) {
-    stack.AddBypass(Tune("bypass", 0.66F), [&] {
-      const int back = index >= 4 ? static_cast<int>(Tune("back", 1)) : 1;
-      stack.AddLinear(RoundUp(CeilDiv(outline.width, static_cast<int>(Tune("neck", 6))), 16));
-      stack.AddSplice(index < kLayersThatLookAhead ? std::vector{-back, 0, 1} : std::vector{-2, -1, 0});
+    stack.AddBypass(kBypassScale, [&] {
+      stack.AddLinear(RoundUp(CeilDiv(outline.width, kNarrowing), 16));
+      stack.AddSplice(index < kLayersThatLookAhead ? std::vector{-1, 0, 1} : std::vector{-2, -1, 0});
       add_rectified();
     });
   }
@@ -208,7 +203,7 @@ Model StandardModel(const ArchitectureOptions& options, int input_dim, int num_o
                     int seed) {
   const Outline outline = OutlineOf(options);
   Stack stack(input_dim, seed);
-  if (Tune("cmn", 0) > 0) {
+  if (options.utterance_mean) {
     stack.AddBypass(1, [&] {
       stack.Add("SimpleSentenceAveragingComponent", input_dim, {{"GradientBoost", 1}});
       stack.Add("Rescale", input_dim, {{"InitParam", -1}, {"LearnRateCoef", 0}});

@@ -17,7 +17,9 @@ struct ArchitectureOptions {
   int layers = 0;  // 0 for the architecture's own.
   int width = 0;   // Units, or cells in each direction; likewise.
   std::optional<float> dropout = {};
-  int stride = 1;           // Input frames for each output.
+  int stride = 1;  // Input frames for each output.
+  bool utterance_mean =
+      false;                // Whether the network first subtracts each utterance's mean from its features.
   std::int64_t frames = 0;  // Of the training set. The TDNN-F networks' own sizes follow from it.
 };
 

@@ -8,7 +8,6 @@
 
 #include "base/log.h"
 #include "base/stopwatch.h"
-#include "base/tune.h"
 #include "train/run/block_length.h"
 #include "train/run/console.h"
 #include "train/run/identity.h"
@@ -151,7 +150,6 @@ class TrainingRun {
     }
     if (data_.Spoken() == nullptr) return data_.Open(std::move(order));
 
-    if (epoch == 1 && !options_.starts_trained && Tune("sorta", 0) > 0) data_.Spoken()->PutShortFirst(order);
     // Channels, noise and masks come in between a twentieth and a fifth of the run, unless the model can
     // align already.
     const auto harshness = [&](int epochs_done) {
