@@ -63,6 +63,11 @@ int main(int argc, char** argv) {
     ModelBundle model = LoadWithTrainingOptions(arguments[0], request);
     data.htk = model.HtkOptionsFor(data.features, data.htk);
     if (!objective) objective = MeaningOf(kObjectiveWords, model.training_options["--objective-function"]);
+    if (objective && TakesTranscripts(*objective))
+      Fail(
+          "{} is for transcripts, which have no frame accuracy; score it with senone-recognize and "
+          "senone-wer",
+          arguments[0]);
     const Compute compute = device.Open();
     const TrainerOptions trainer{compute.precision, objective.value_or(Objective::kXent), {}};
     Job job(*compute.device, std::move(model.transform), std::move(model.network), trainer, data.htk.margins);

@@ -26,8 +26,7 @@ std::int64_t ParseBytes(const std::string& text) {
   constexpr std::string_view kUnits = "kmgt";
   constexpr double kFewestBytes = 1 << 16, kMostBytes = 0x1p60;
   std::string number = LowerCase(text);
-  if (number.size() > 2 && number.ends_with('b') && kUnits.find(number.end()[-2]) != std::string_view::npos)
-    number.pop_back();
+  if (number.size() > 2 && number.ends_with('b') && kUnits.contains(number.end()[-2])) number.pop_back();
   const auto unit = kUnits.find(number.back());
   if (unit != std::string_view::npos) number.pop_back();
   const double bytes = std::ldexp(TryParse<double>(number).value_or(0),

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "base/host_matrix.h"
 #include "cumatrix/scalar.h"
@@ -20,7 +21,12 @@ struct alignas(N * sizeof(T)) Pack {  // NOLINT(bugprone-sizeof-expression): T i
 
 template <int N, class T>
 NNET_INLINE Pack<T, N> LoadPack(const T* from) {
-  if constexpr (N == 1) {
+  if constexpr (N == 1 && std::is_same_v<T, Bf16>) {
+    // GCC vectorises no loop that copies a whole struct from memory, so this copies its member.
+    Pack<T, N> one;
+    one[0].bits = from->bits;
+    return one;
+  } else if constexpr (N == 1) {
     return {{*from}};
   } else {
     return *reinterpret_cast<const Pack<T, N>*>(from);

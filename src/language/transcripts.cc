@@ -20,19 +20,27 @@ bool IsTag(std::string_view word) {
          ((word.starts_with('<') && word.ends_with('>')) || (word.starts_with('[') && word.ends_with(']')));
 }
 
+bool Suit(const Units& units, const Units::Inventory& plain) {
+  return units.GetInventory().topology == plain.topology && units.GetInventory().letters == plain.letters &&
+         std::ranges::all_of(plain.phones,
+                             [&](const std::string& phone) { return units.FindPhone(phone).has_value(); });
+}
+
 }  // namespace
 
 Transcripts::Transcripts(std::span<const std::string> files, const Lexicon& lexicon, Topology topology,
-                         const std::optional<Units>& trained) {
+                         const std::optional<Units>& trained)
+    : units_(ReadAndChooseUnits(files, lexicon, topology, trained)), model_(SpellAndCount(units_)) {}
+
+Units Transcripts::ReadAndChooseUnits(std::span<const std::string> files, const Lexicon& lexicon,
+                                      Topology topology, const std::optional<Units>& trained) {
   vocabulary_[""].pronunciations = {{{std::string(Units::kNoiseName)}}};
   Read(files.front(), lexicon);
   for (const auto& [key, words] : words_of_) training_keys_.push_back(key);
   for (const std::string& file : files.subspan(1)) Read(file, lexicon);
   Units::Inventory plain = PlainInventory(lexicon, topology);
-  units_ = trained && Suit(*trained, plain)
-               ? *trained
-               : ChooseUnits(std::move(plain), [this](const Units& units) { return SpellAndCount(units); });
-  model_ = SpellAndCount(*units_);
+  if (trained && Suit(*trained, plain)) return *trained;
+  return ChooseUnits(std::move(plain), [this](const Units& units) { return SpellAndCount(units); });
 }
 
 void Transcripts::Read(const std::string& file, const Lexicon& lexicon) {
@@ -75,12 +83,6 @@ Units::Inventory Transcripts::PlainInventory(const Lexicon& lexicon, Topology to
   for (const std::string& phone : plain.phones) others.erase(phone);
   plain.phones.insert(plain.phones.end(), others.begin(), others.end());
   return plain;
-}
-
-bool Transcripts::Suit(const Units& units, const Units::Inventory& plain) const {
-  return units.GetInventory().topology == plain.topology && units.GetInventory().letters == plain.letters &&
-         std::ranges::all_of(plain.phones,
-                             [&](const std::string& phone) { return units.FindPhone(phone).has_value(); });
 }
 
 SymbolModel Transcripts::SpellAndCount(const Units& units) {

@@ -27,7 +27,7 @@ class Transcripts {
   Transcripts(std::span<const std::string> files, const Lexicon& lexicon, Topology topology,
               const std::optional<Units>& trained);
 
-  const Units& GetUnits() const { return *units_; }
+  const Units& GetUnits() const { return units_; }
   bool Has(const std::string& key) const { return words_of_.contains(key); }
 
   // Under CTC its weights are 1, and else those that its paths have in the denominator.
@@ -53,14 +53,15 @@ class Transcripts {
 
   void Read(const std::string& file, const Lexicon& lexicon);
   Units::Inventory PlainInventory(const Lexicon& lexicon, Topology topology) const;
-  bool Suit(const Units& units, const Units::Inventory& plain) const;
+  Units ReadAndChooseUnits(std::span<const std::string> files, const Lexicon& lexicon, Topology topology,
+                           const std::optional<Units>& trained);
   SymbolModel SpellAndCount(const Units& units);
   SymbolGraph GraphOf(const Units& units, const std::string& key) const;
 
   Vocabulary vocabulary_;
   std::map<std::string, std::vector<const Vocabulary::value_type*>> words_of_;
   std::vector<std::string> training_keys_;
-  std::optional<Units> units_;
+  Units units_;
   SymbolModel model_;
 };
 

@@ -75,6 +75,10 @@ class Units {
   // Whether silence may stand between words and after them, as it may before them. CTC has its blanks.
   bool PausesBetweenWords() const { return inventory_.topology != Topology::kCtc; }
 
+  // Whether one pause may follow another. Training on transcripts never has that, so it leaves the outputs of
+  // silence after silence free to score high anywhere but at an utterance's start.
+  bool RepeatsPauses() const { return inventory_.topology == Topology::kThreeStates; }
+
  private:
   int OutputsPerUnit() const;
 

@@ -28,7 +28,7 @@ class TrellisMemory {
 // letter may follow each other, so there each stands for itself.
 std::vector<int> GuessOfEachOutput(const GraphObjective& objective) {
   std::vector<int> guesses = objective.phone_of_output;
-  if (objective.denominator.empty()) std::iota(guesses.begin(), guesses.end(), 0);
+  if (objective.denominator.empty()) std::ranges::iota(guesses, 0);
   return guesses;
 }
 

@@ -7,7 +7,8 @@ namespace senone {
 HmmTable::HmmTable(const Units& units)
     : num_outputs_(units.NumOutputs()),
       num_symbols_(units.NumSymbols()),
-      pauses_between_words_(units.PausesBetweenWords()) {
+      pauses_between_words_(units.PausesBetweenWords()),
+      repeats_pauses_(units.RepeatsPauses()) {
   std::map<int, int> first_states;  // An HMM is known by its first output.
   for (int context = 0; context < units.NumContexts(); ++context) {
     for (int symbol = 0; symbol < units.NumSymbols(); ++symbol) {

@@ -11,6 +11,7 @@ namespace senone {
 class HmmTable {
  public:
   static constexpr int kNoOutput = -1;
+  static constexpr int kAnyPause = -2;  // In place of a barred output.
 
   struct State {
     int enter, stay;  // Outputs.
@@ -30,6 +31,7 @@ class HmmTable {
   int NumOutputs() const { return num_outputs_; }
   int NumContexts() const { return static_cast<int>(entries_.size() / num_symbols_); }
   bool PausesBetweenWords() const { return pauses_between_words_; }
+  bool RepeatsPauses() const { return repeats_pauses_; }
 
   const State& operator[](int state) const { return states_[state]; }
 
@@ -41,7 +43,7 @@ class HmmTable {
  private:
   int num_outputs_;
   std::size_t num_symbols_;
-  bool pauses_between_words_;
+  bool pauses_between_words_, repeats_pauses_;
   std::vector<State> states_;
   std::vector<Entry> entries_;
 };

@@ -170,7 +170,8 @@ inline void Search::EndWordOrPause(Token& token, const Trail& trail, float least
   const HmmTable::State& hmm = hmms_[token.hmm_state];
   if (token.node == kPause) {
     const Trail after = traceback_.AfterPause(trail, frame_);
-    return boundaries_.Add({token.state, hmm.context, hmm.barred, token.score, after}, traceback_);
+    const int barred = hmms_.RepeatsPauses() ? HmmTable::kNoOutput : HmmTable::kAnyPause;
+    return boundaries_.Add({token.state, hmm.context, barred, token.score, after}, traceback_);
   }
   for (const LookAhead::Step& ending : look_ahead_.Endings(ExpansionOf(token))) {
     const float score = token.score + ending.score;
@@ -199,7 +200,8 @@ inline void Search::EnterBranches(int expansion, int context, int barred, float 
 void Search::StartWordOrPause(const Token& boundary) {
   const int context = boundary.node, barred = boundary.hmm_state;
   const int silence = hmms_.EntriesAfter(context)[Units::kSilence].state;
-  Propose({boundary.state, kPause, silence, boundary.score + PauseScore(context), boundary.trail, frame_});
+  if (barred != HmmTable::kAnyPause)
+    Propose({boundary.state, kPause, silence, boundary.score + PauseScore(context), boundary.trail, frame_});
   const float score = boundary.score - options_.word_penalty;
   if (score + graph_.BestScore(boundary.state) + best_entries_[context] >= cutoff_)
     EnterBranches(look_ahead_.Expand(boundary.state, SearchGraph::kRoot), context, barred, score,

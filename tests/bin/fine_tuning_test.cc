@@ -286,7 +286,7 @@ TEST_F(FineTuning, KaldisCmvnOptionsSayWhatTheFeaturesShouldBe) {
   });
   const auto warns = [](const std::string& options, const std::string& data) {
     PutFile("old/cmvn_opts", options + "\n");
-    return Succeeds("nnet-forward old ark:" + data + ".ark ark:scores").log.find("CMVN") != std::string::npos;
+    return Succeeds("nnet-forward old ark:" + data + ".ark ark:scores").log.contains("CMVN");
   };
   EXPECT_TRUE(warns("--norm-vars=false", "all"));
   EXPECT_FALSE(warns("--norm-vars=false", "centred"));

@@ -216,8 +216,7 @@ TEST_F(TrainProgramTest, PicksTheBatchingFromTheNetwork) {
       } else {
         EXPECT_EQ(Trained("--max-epochs=1 --batching=" + other) == model, other == batching)
             << hidden << other;
-        EXPECT_EQ(FileBytes("stderr").find("looks ahead only") != std::string::npos,
-                  other == "chunks" && hidden == kBlstm);
+        EXPECT_EQ(FileBytes("stderr").contains("looks ahead only"), other == "chunks" && hidden == kBlstm);
       }
     }
   }

@@ -45,7 +45,7 @@ bool InterruptInEveryWay(const std::string& options) {
     if (!Interrupt(TrainCommand(options + (timer ? " --checkpoint-seconds=0" : "")), signal)) return false;
     const std::string log = FileBytes("stderr");
     EXPECT_THAT(log, HasSubstr(announcement));
-    EXPECT_EQ(log.find("Stopped with a checkpoint") != std::string::npos, signal != SIGKILL) << log;
+    EXPECT_EQ(log.contains("Stopped with a checkpoint"), signal != SIGKILL) << log;
     const RunPosition position = RunPosition::Now();
     if ((timer || signal != SIGKILL) && position.frames == 0) return false;
     announcement = position.Announcement();
@@ -396,7 +396,7 @@ TEST_F(TrainingRunTest, MetricsHaveALineOfJsonForEachEpoch) {
                           fmt::format(R"(\{{"epoch":{}(,"[a-z_]+":([-+.e0-9]+|"[a-z]+"))+\}})", epoch)));
     const std::string key = "\"cv_loss\":";
     EXPECT_EQ(std::stod(line.substr(line.find(key) + key.size())), losses.at(epoch));
-    EXPECT_EQ(line.find("\"train_loss\":") != std::string::npos, epoch > 0);
+    EXPECT_EQ(line.contains("\"train_loss\":"), epoch > 0);
   }
   EXPECT_EQ(epoch, 4U);
 }
@@ -465,8 +465,7 @@ TEST_F(ForwardFromRunTest, FeaturesFarFromTheTrainingDataDrawAWarning) {
     for (const std::string model :
          {"exp", "--feature-transform=exp/final.feature_transform exp/final.nnet"}) {
       const std::string log = Succeeds("nnet-forward " + model + " ark:feats ark:scores").log;
-      EXPECT_EQ(log.find("far from those that the model was trained on") != std::string::npos, warns)
-          << change;
+      EXPECT_EQ(log.contains("far from those that the model was trained on"), warns) << change;
     }
   }
 }

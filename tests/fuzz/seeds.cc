@@ -199,7 +199,7 @@ void AddAudio(Corpus& corpus) {
   for (const std::string& file :
        {wav(1, 1, 8000, 800), wav(1, 2, 4000, 0), wav(0x11, 1, 8000, 0), sphere + samples,
         "AUDIO\2" + Raw(std::int16_t{844}) + wav(1, 1, 8000, 800), "u " + wav(1, 1, 8000, 800),
-        std::string("ID3\3\0\0\0\0\0\0", 10) + mp3_frame + mp3_frame + mp3_frame,
+        std::string("ID3\3\0\0\0\0\0\0", 10).append(mp3_frame).append(mp3_frame).append(mp3_frame),
         "OggS" + Raw(std::int16_t{0x600}) + std::string(20, '\0') + "\1\10OpusHead"}) {
     corpus.Add("audio", {file, "r a\ns a:2\nt ./a\n", "u r 0 0.03\nv t 0.01 -1 0\nw s 0 0.4\n",
                          "--sample-frequency=8000\n--num-mel-bins=40 # A remark\n--dither=0.5\n"});

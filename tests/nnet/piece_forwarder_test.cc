@@ -236,7 +236,7 @@ TEST(PieceForwarder, NamesWhatNeedsTheWholeUtterance) {
             "<SimpleSentenceAveragingComponent> needs the whole utterance");
   for (const std::vector<LayerSketch>& sketches : IntricateSpecimens()) {
     const std::string& type = sketches.back().type;
-    if (type.find("Sentence") != std::string::npos || type == "MultiBasisComponent") {
+    if (type.contains("Sentence") || type == "MultiBasisComponent") {
       EXPECT_THAT(obstacle(sketches, kSpecimenInputs), testing::HasSubstr(type));
     } else {
       EXPECT_EQ(obstacle(sketches, kSpecimenInputs), "");

@@ -63,6 +63,7 @@ struct Exhaustion {
     std::vector<int> word_begins;
     double score = 0;
     int context = Units::kSilence, barred = -1;
+    bool has_just_paused = false;
   };
 
   const RandomRecogniser& recogniser;
@@ -78,12 +79,15 @@ struct Exhaustion {
     }
     for (const Spelling& spelling : recogniser.spellings) {
       Path longer = path;
+      longer.has_just_paused = false;
       longer.words.push_back(spelling.text);
       longer.word_begins.push_back(static_cast<int>(path.outputs.size()));
       longer.score += spelling.score - options.word_penalty;
       BeforePhones(spelling.symbols, longer);
     }
     path.score += std::log(options.silence_probability / (1 - options.silence_probability));
+    if (path.has_just_paused && !recogniser.units.RepeatsPauses()) return;
+    path.has_just_paused = true;
     if (path.outputs.empty() || recogniser.units.PausesBetweenWords())
       BeforePhones(std::vector{Units::kSilence}, path);
   }

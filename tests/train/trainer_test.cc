@@ -85,9 +85,7 @@ class ReferenceTrainer {
   }
 
  private:
-  static bool IsBias(const std::string& name) {
-    return name.ends_with("bias") || name.find("peephole") != std::string::npos;
-  }
+  static bool IsBias(const std::string& name) { return name.ends_with("bias") || name.contains("peephole"); }
 
   reference::Tensors Clipped(reference::Tensors gradients, int frames) const {
     const double limit = options_.optimizer.clip_norm * frames;

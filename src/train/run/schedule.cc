@@ -55,7 +55,8 @@ StepRates Schedule::RatesAt(double share) const {
 
 Verdict Schedule::Judge(double loss) {
   // The second term spares a loss near 0, which may double by chance.
-  if (!std::isfinite(loss) || loss > std::max(2 * best_loss_, initial_loss_ / 2)) {
+  if (!std::isfinite(loss) ||
+      (!options_.prefers_last && loss > std::max(2 * best_loss_, initial_loss_ / 2))) {
     ++divergences_;
     return Verdict::kDiverged;
   }

@@ -42,7 +42,9 @@ struct ScheduleOptions {
   int max_epochs = 20;
   NewbobOptions newbob;
   std::string dropout;  // If empty, each Dropout keeps its own rate.
-  // Under augmentation a cosine's last epoch is its best, whatever a small held-out set says of those before.
+  // For transcripts under a cosine. The held-out set is small, and is scored with running statistics that lag
+  // behind the weights, so its loss may jump. The last epoch is then the best, and only one that is not
+  // finite has diverged.
   bool prefers_last = false;
 };
 
