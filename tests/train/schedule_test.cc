@@ -89,6 +89,17 @@ TEST(Divergence, RepeatsTheEpochAtHalfTheRateButNotForEver) {
   EXPECT_TRUE(schedule.IsDone());
 }
 
+TEST(Divergence, IsNotAJumpOfTheLossWhereTheLastEpochIsPreferred) {
+  ScheduleOptions options = CosineOver(4);
+  options.prefers_last = true;
+  Schedule schedule(options, 4);
+  EXPECT_EQ(schedule.Judge(0.5), Verdict::kAccepted);
+  EXPECT_EQ(schedule.Judge(3), Verdict::kAccepted);
+  EXPECT_EQ(schedule.Judge(9), Verdict::kKept);
+  EXPECT_EQ(schedule.Judge(NAN), Verdict::kDiverged);
+  EXPECT_EQ(schedule.Epochs(), 3);
+}
+
 TEST(DropoutSchedules, JoinTheirPointsByLines) {
   const DropoutSchedule schedule("0, 0.4@0.25, 0.2,0");
   for (const auto& [fraction, rate] :
