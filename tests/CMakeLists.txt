@@ -18,6 +18,11 @@ get_property(folders GLOBAL PROPERTY SENONE_FOLDERS)
 target_link_libraries(senone-tests PRIVATE ${folders} Senone::streaming sndfile ${OpenMP_CXX_LIBRARIES} GTest::gmock
                                            GTest::gtest_main)
 target_compile_definitions(senone-tests PRIVATE SENONE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
-target_compile_options(senone-tests PRIVATE -O1)  # Tests take longer to compile than to run.
+# Tests take longer to compile than to run, above all under a sanitizer.
+if(SENONE_SANITIZE)
+  target_compile_options(senone-tests PRIVATE -O0)
+else()
+  target_compile_options(senone-tests PRIVATE -O1)
+endif()
 
 gtest_discover_tests(senone-tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
